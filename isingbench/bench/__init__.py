@@ -1,0 +1,1 @@
+"""Running, scoring, ranking, tuning and reporting."""

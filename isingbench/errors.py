@@ -1,0 +1,34 @@
+"""The errors that a user is meant to read."""
+
+import difflib
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+
+class BenchError(Exception):
+    """The work could not be done. The command line prints the message and exits 1."""
+
+
+class InputError(BenchError, ValueError):
+    """Bad input: one line that names the cause and the mend. The command line exits 2."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
+    """The error for a misspelt name, which offers the nearest valid one or else all of them."""
+    by_lower_case = {choice.lower(): choice for choice in valid}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    if nearest:
+        mend = f"did you mean {by_lower_case[nearest[0]]!r}?"
+    elif by_lower_case:
+        mend = f"choose from {', '.join(by_lower_case.values())}"
+    else:
+        mend = "there are none"
+    return InputError(f"unknown {kind} {name!r}; {mend}")
+
+
+def require_extra(extra: str, module: str) -> None:
+    """Refuse, with the command that mends it, when the top-level `module` is not installed."""
+    if find_spec(module) is None:
+        raise InputError(
+            f"{module} is not installed; in the isingbench checkout, run: pip install '.[{extra}]'"
+        )

@@ -1,0 +1,1 @@
+"""The Ising model, generated lattices, instance files and MFM scans."""

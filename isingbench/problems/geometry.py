@@ -1,0 +1,76 @@
+"""Where a problem's spins lie, and the vertices at which islands meet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats, Indices, Spins
+from isingbench.errors import InputError
+
+
+def freeze(owner: object, name: str, dtype: type, shape: tuple[int, ...]) -> None:
+    """Replace a frozen dataclass's array by a checked, read-only copy. -1 is any length."""
+    if (value := getattr(owner, name)) is None:
+        return
+    given = np.asarray(value)
+    if not np.isfinite(given).all():
+        raise InputError(f"{name} holds NaN or infinity; give finite numbers")
+    array: Any = given.astype(dtype, order="C")
+    array += 0  # makes -0.0 into 0.0, which would otherwise hash apart
+    if array.ndim != len(shape) or any(
+        wanted not in (-1, found) for wanted, found in zip(shape, array.shape, strict=True)
+    ):
+        raise InputError(f"{name} has shape {array.shape}; it should be {shape}")
+    array.flags.writeable = False
+    object.__setattr__(owner, name, array)
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Positions in the plane, in edge lengths. Plain lattices have centres only."""
+
+    centres: Floats
+    """(spins, 2)."""
+    axes: Floats | None = None
+    """(spins, 2): the unit moment of each island when its spin is +1."""
+    vertices: Floats | None = None
+    """(vertices, 2)."""
+    ends: Indices | None = None
+    """(spins, 2): the vertex at the tail and at the head of each island's axis."""
+
+    def __post_init__(self) -> None:
+        freeze(self, "centres", np.float64, (-1, 2))
+        freeze(self, "axes", np.float64, (len(self.centres), 2))
+        freeze(self, "vertices", np.float64, (-1, 2))
+        freeze(self, "ends", np.int32, (len(self.centres), 2))
+
+    @classmethod
+    def from_edges(cls, vertices: Floats, ends: Array) -> "Geometry":
+        """Islands at the midpoints of the edges `ends` (islands, 2) between `vertices`."""
+        tails, heads = vertices[ends[:, 0]], vertices[ends[:, 1]]
+        spans = heads - tails
+        lengths = np.sqrt(spans[:, 0] * spans[:, 0] + spans[:, 1] * spans[:, 1])
+        used, renumbered = np.unique(ends, return_inverse=True)
+        return cls(
+            centres=(tails + heads) / 2,
+            axes=spans / lengths[:, None],
+            vertices=vertices[used],
+            ends=renumbered.reshape(-1, 2).astype(np.int32),
+        )
+
+    def coordination(self) -> Array:
+        """(vertices,): how many islands meet at each."""
+        return self._vertex_sums(1, 1)
+
+    def charges(self, state: Spins) -> Array:
+        """(vertices,): the islands that point in, minus those that point out."""
+        return self._vertex_sums(-state, state)
+
+    def _vertex_sums(self, at_tails: Array | int, at_heads: Array | int) -> Array:
+        if self.vertices is None or self.ends is None:
+            raise InputError("this problem has no vertices; use an ice lattice")
+        sums = np.zeros(len(self.vertices), np.int64)
+        np.add.at(sums, self.ends[:, 0], at_tails)
+        np.add.at(sums, self.ends[:, 1], at_heads)
+        return sums

@@ -1,0 +1,55 @@
+"""The uniform Ising model on periodic square, triangular and honeycomb lattices."""
+
+import math
+
+import numpy as np
+from pydantic import Field
+
+from isingbench.arrays import Array, Floats
+from isingbench.params import Params
+from isingbench.problems.geometry import Geometry
+from isingbench.problems.interface import problem
+from isingbench.problems.model import Lattice, LatticeKind, Problem, check_size
+
+
+class IsingParams(Params):
+    L: int = Field(32, ge=2, description="Unit cells along each side")
+    J: float = Field(1.0, description="Exchange; positive aligns neighbours")
+    h: float = Field(0.0, description="Field; positive favours spin +1")
+    lattice: LatticeKind = Field("square", description="A honeycomb cell holds two spins")
+
+
+@problem(params=IsingParams)
+def ising(params: IsingParams) -> Problem:
+    """Periodic L x L Ising model, E = -J sum s_i s_j - h sum s_i."""
+    lattice = Lattice(params.lattice, params.L)
+    centres, bonds = sites_and_bonds(lattice)
+    return Problem.from_terms(
+        len(centres),
+        bonds,
+        -params.J,
+        fields=-params.h,
+        geometry=Geometry(centres),
+        lattice=lattice,
+    )
+
+
+def sites_and_bonds(lattice: Lattice) -> tuple[Floats, Array]:
+    """Positions (spins, 2) and bonds (bonds, 2). At size 2 a pair can have two bonds."""
+    size = lattice.size
+    cells = size * size
+    check_size(2 * cells if lattice.kind == "honeycomb" else cells)
+    y, x = np.divmod(np.arange(cells), size)
+
+    def bonds(*steps: tuple[int, int], to: int = 0) -> Array:
+        others = [to + (y + dy) % size * size + (x + dx) % size for dx, dy in steps]
+        return np.column_stack([np.tile(np.arange(cells), len(steps)), np.concatenate(others)])
+
+    if lattice.kind == "square":
+        return np.column_stack([x, y]).astype(np.float64), bonds((1, 0), (0, 1))
+    sheared = np.column_stack([x + y / 2, y * (math.sqrt(3) / 2)])
+    if lattice.kind == "triangular":
+        return sheared, bonds((1, 0), (0, 1), (-1, 1))
+    first = sheared * math.sqrt(3)
+    second = first + np.array([math.sqrt(3) / 2, 1 / 2])
+    return np.concatenate([first, second]), bonds((0, 0), (-1, 0), (0, -1), to=cells)

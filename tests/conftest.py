@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public instances and scans."""
+    folder = os.environ.get("ISINGBENCH_TEST_DATA")
+    if not folder:
+        pytest.skip("ISINGBENCH_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    """A store of this test's own, which is also the default one."""
+    monkeypatch.setenv("ISINGBENCH_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
