@@ -1,0 +1,1 @@
+"""From a magnetic force microscope's scan to a spin-ice problem."""

@@ -1,0 +1,203 @@
+"""A scan's height and phase images, from one file or from two."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats
+from isingbench.errors import InputError
+from isingbench.problems.mfm.formats import read_channels
+from isingbench.problems.mfm.formats.channel import Channel, pixel_size
+from isingbench.problems.mfm.formats.choice import (
+    Role,
+    choose,
+    distinct,
+    is_backward,
+    is_lifted,
+    role_of,
+)
+from isingbench.problems.mfm.formats.colours import values_of_colours
+from isingbench.problems.mfm.formats.frame import Box, find_frame
+
+MIN_SIDE_PIXELS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanOptions:
+    """What a user may say about a scan's files. Each has a default that suits most."""
+
+    height_channel: str | None = None
+    phase_channel: str | None = None
+    crop: tuple[int, int, int, int] | None = None
+    """Left, top, right and bottom, in pixels of the input. Right and bottom are left out."""
+    invert: bool = False
+    """Dark is north: the tip was magnetised the other way."""
+    size_um: tuple[float, float] | None = None
+    """The width and height of the scanned field; of the cropped part, for a picture."""
+    colormap: str | None = None
+    """The matplotlib colour map of the phase picture, from low to high."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Two finite images of one shape, not levelled. Row 0 is on top, and high phase is north."""
+
+    height: Floats
+    phase: Floats
+    pixel_nm: tuple[float, float] | None = None
+    """A pixel's width and height, which may differ. None where the files give no scale."""
+    height_channel: str = "height"
+    phase_channel: str = "phase"
+    origin: tuple[int, int] = (0, 0)
+    """The column and row, in the input image, of pixel [0, 0]."""
+    notes: tuple[str, ...] = ()
+    """What was assumed or left out, for the user to read."""
+
+
+def load_scan(
+    path: str | Path, phase_path: str | Path | None = None, *, options: ScanOptions | None = None
+) -> Scan:
+    """Read a file that holds both channels, or a height file and a phase file."""
+    options = options or ScanOptions()
+    height, phase = _channels(Path(path), None if phase_path is None else Path(phase_path), options)
+    box, phase_box = _boxes(height, phase, options.crop)
+    notes = []
+    if options.crop is None and box.shape != height.values.shape[:2]:
+        notes.append(f"left out the picture's border, as with --crop {box}")
+    if phase_path is None and not is_lifted(phase) and options.phase_channel is None:
+        notes.append(f"{phase.name!r} is not marked as a lift pass, so it may show topography")
+    heights = _values(height, box, None, notes)
+    phases = _values(phase, phase_box, options.colormap, notes)
+    rows = _finished_rows(heights, phases)
+    if (missing := len(heights) - (rows.stop - rows.start)) > 0:
+        notes.append(f"left out {missing} unfinished rows")
+    heights, phases = _filled(heights[rows], height, notes), _filled(phases[rows], phase, notes)
+    if np.array_equal(heights, phases):
+        raise InputError("the height and the phase are the same image; give the two channels")
+    return Scan(
+        heights,
+        -phases if options.invert else phases,
+        _pixel_nm(height, phase, box, options.size_um),
+        height.name,
+        phase.name,
+        (box.left, box.top + rows.start),
+        tuple(notes),
+    )
+
+
+def _channels(path: Path, phase_path: Path | None, options: ScanOptions) -> tuple[Channel, Channel]:
+    def chosen(file: Path, held: list[Channel], role: Role, backward: bool = False) -> Channel:
+        try:
+            return choose(held, role, getattr(options, f"{role}_channel"), backward=backward)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+
+    first = distinct(read_channels(path))
+    if phase_path is None and len(first) == 1:
+        raise InputError(f"{path} holds one image; give the height file, then the phase file")
+    second = first if phase_path is None else distinct(read_channels(phase_path))
+    # A trace and its retrace are offset, so both channels come from one direction if they can.
+    backward = is_backward(chosen(path, first, "height"))
+    phase = chosen(phase_path or path, second, "phase", backward)
+    height = chosen(path, first, "height", is_backward(phase))
+    swapped = (role_of(height.name), role_of(phase.name)) == ("phase", "height")
+    if swapped and not (options.height_channel or options.phase_channel):
+        raise InputError(
+            f"{height.name!r} is named like a phase and {phase.name!r} like a height; "
+            "give the height file first"
+        )
+    return height, phase
+
+
+def _boxes(
+    height: Channel, phase: Channel, crop: tuple[int, int, int, int] | None
+) -> tuple[Box, Box]:
+    """The part of each image that holds the scan."""
+    wholes = [Box(0, 0, *channel.values.shape[1::-1]) for channel in (height, phase)]
+    pictures = height.is_picture and phase.is_picture
+    if crop is not None and (pictures or wholes[0] == wholes[1]):
+        box, room = Box(*crop), wholes[0].within(wholes[1])
+        if box.within(room) != box or min(box.shape) < 1:
+            raise InputError(
+                f"the crop {box} is not inside the image; give LEFT,TOP,RIGHT,BOTTOM within {room}"
+            )
+        return box, box
+    first, second = (
+        find_frame(channel.values) if channel.is_picture else whole
+        for channel, whole in zip((height, phase), wholes, strict=True)
+    )
+    if first.shape == second.shape:
+        return first, second
+    if wholes[0] == wholes[1]:
+        # A border in one picture alone is a blank part of the sample.
+        box = wholes[0] if wholes[0] in (first, second) else first.within(second)
+        return box, box
+    sizes = [f"{box.shape[1]} x {box.shape[0]}" for box in (first, second)]
+    raise InputError(
+        f"the images do not match: the height has {sizes[0]} pixels and the phase {sizes[1]}; "
+        "give two channels of one scan, or --crop to cut off their borders"
+    )
+
+
+def _values(channel: Channel, box: Box, colormap: str | None, notes: list[str]) -> Floats:
+    if channel.values.ndim == 2:
+        return box.cut(channel.values).astype(np.float64)
+    values, how = values_of_colours(channel.values, box, colormap)
+    notes.append(f"read the colours of {channel.name!r} {how}")
+    return values
+
+
+def _finished_rows(heights: Floats, phases: Floats) -> slice:
+    """An aborted scan leaves rows of NaN, or of one number, at the top or the bottom."""
+
+    def blank(image: Array) -> Array:
+        return np.asarray((image == image[:, :1]).all(axis=1))
+
+    unknown = ~(np.isfinite(heights).any(axis=1) & np.isfinite(phases).any(axis=1))
+    finished = np.flatnonzero(~(unknown | (blank(heights) & blank(phases))))
+    if len(finished) == 0:
+        raise InputError("the scan is blank; give one with finished rows")
+    start, stop = int(finished[0]), int(finished[-1]) + 1
+    # The tip stopped somewhere along the row next to the blank ones.
+    return slice(start + (start > 0), stop - (stop < len(heights)))
+
+
+def _filled(image: Floats, channel: Channel, notes: list[str]) -> Floats:
+    if min(image.shape) < MIN_SIDE_PIXELS:
+        raise InputError(
+            f"{image.shape[1]} x {image.shape[0]} pixels is too small to show a lattice; "
+            f"give at least {MIN_SIDE_PIXELS} each way"
+        )
+    known = np.isfinite(image)
+    if known.mean() < 0.5 or np.ptp(image[known]) == 0:
+        raise InputError(f"{channel.name!r} is blank; give a channel that holds an image")
+    if known.all():
+        return image
+    from scipy.ndimage import distance_transform_edt
+
+    notes.append(f"filled {(~known).sum()} missing pixels of {channel.name!r} from the nearest")
+    nearest = distance_transform_edt(~known, return_distances=False, return_indices=True)
+    return image[tuple(nearest)]
+
+
+def _pixel_nm(
+    height: Channel, phase: Channel, box: Box, size_um: tuple[float, float] | None
+) -> tuple[float, float] | None:
+    if size_um is not None:
+        shape = box.shape if height.is_picture else height.values.shape
+        if (given := pixel_size(*size_um, "um", shape)) is None:
+            raise InputError(f"the size {size_um} is not positive; give the field's sides in µm")
+        return given
+    if (
+        height.pixel_nm
+        and phase.pixel_nm
+        and not np.allclose(height.pixel_nm, phase.pixel_nm, 0.01)
+    ):
+        raise InputError(
+            "the images do not match: a pixel is {:.4g} x {:.4g} nm in the height and "
+            "{:.4g} x {:.4g} nm in the phase; give two channels of one scan".format(
+                *height.pixel_nm, *phase.pixel_nm
+            )
+        )
+    return height.pixel_nm or phase.pixel_nm
