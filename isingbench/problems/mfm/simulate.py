@@ -1,0 +1,197 @@
+"""The scan that a magnetic force microscope would make of given islands, with the truth.
+
+Each island is a thin, uniformly magnetised bar with round ends. Its poles are the charge
+`sigma = -div M`, whose field at height z is `Hz(k) = sigma(k) exp(-k z) / 2`. A long tip acts as
+one pole, so the phase follows the force gradient `dHz/dz`, signed so that north is bright.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from isingbench.arrays import Array, Floats, Spins, Table
+from isingbench.errors import InputError
+from isingbench.problems.geometry import Geometry
+from isingbench.problems.mfm.imaging import DEFAULT_PITCH_PX, MIN_PITCH_PX, Imaging
+from isingbench.problems.mfm.scan import Scan
+
+_MARGIN_EDGES = 3  # islands this far outside the frame still add their field
+_Warp = Callable[[Array, Array], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedScan:
+    """A scan, and where each island of the geometry lies in its height image."""
+
+    scan: Scan
+    centres_px: Floats
+    """(islands, 2): column and row."""
+    moments: Floats
+    """(islands, 2): the unit vector to the north end, in the same axes."""
+    present: Array
+    """(islands,): false for the missing ones."""
+    inside: Array
+    """(islands,): whether the whole bar is in the frame."""
+
+    def truth(self) -> Table:
+        """The islands that are there and wholly in the frame, with their spins' indices."""
+        kept = np.flatnonzero(self.present & self.inside)
+        (x, y), (dx, dy) = self.centres_px[kept].T, self.moments[kept].T
+        return {"x_px": x, "y_px": y, "dx": dx, "dy": dy, "index": kept}
+
+
+def render_scan(geometry: Geometry, state: Spins, imaging: Imaging) -> SimulatedScan:
+    """Scan `state`, centred in the frame, with the geometry's y axis pointing up the image."""
+    if geometry.axes is None:
+        raise InputError("this problem has no islands to scan; use an ice lattice")
+    # Each effect has its own stream, so that turning one on leaves the others as they were.
+    sample_rng, drift_rng, dust_rng, noise_rng = np.random.default_rng(imaging.seed).spawn(4)
+    middle = (geometry.centres.min(axis=0) + geometry.centres.max(axis=0)) / 2
+    centres = to_image_axes(geometry.centres - middle, imaging)
+    moments = to_image_axes(geometry.axes * state[:, None], imaging)
+    pitch = imaging.pitch_px or _fitting_pitch(centres, imaging)
+    centres *= pitch
+    present = sample_rng.random(len(centres)) >= imaging.missing
+    strengths = 1 + imaging.spread * sample_rng.standard_normal(len(centres)).clip(-3, 3)
+
+    to_sample = _warp(imaging, drift_rng)
+    rows, columns = np.indices(imaging.shape, dtype=np.float64)
+    x, y = to_sample(columns, rows)
+    offset_x, offset_y = (pitch * part for part in imaging.offset)
+    reach = np.abs([x, y]).max(axis=(1, 2)) + (_MARGIN_EDGES + 1) * pitch
+    shape = tuple(fft.next_fast_len(2 * math.ceil(side), real=True) for side in reach[::-1])
+    corner = np.array(shape[::-1]) // 2
+    height, magnetisation = _draw_bars(
+        shape, centres[present] + corner, moments[present], strengths[present], pitch, imaging
+    )
+    height = ndimage.gaussian_filter(height, imaging.tip_radius * pitch)
+    phase = _phase(magnetisation, imaging.lift * pitch) / _lone_peak(pitch, imaging)
+    x, y = x + corner[0], y + corner[1]
+    height = ndimage.map_coordinates(height, [y, x], order=3)
+    phase = ndimage.map_coordinates(phase, [y - offset_y, x - offset_x], order=3)
+    _add_dust(height, phase, pitch, imaging.dust, dust_rng)
+    phase += imaging.crosstalk * height
+    scan = Scan(*(_degraded(image, imaging, noise_rng) for image in (height, phase)))
+
+    half = moments * (imaging.bar_length * pitch / 2)
+    seen, north, south = (
+        _to_pixels(points, to_sample, imaging)
+        for points in (centres, centres + half, centres - half)
+    )
+    limits = np.array(imaging.shape[::-1]) - 1
+    inside = ((np.minimum(north, south) >= 0) & (np.maximum(north, south) <= limits)).all(axis=1)
+    spans = north - south
+    return SimulatedScan(scan, seen, spans / np.hypot(*spans.T)[:, None], present, inside)
+
+
+def to_image_axes(vectors: Floats, imaging: Imaging) -> Floats:
+    """Vectors (n, 2) with y up, turned anticlockwise, as steps in column and row."""
+    angle = math.radians(imaging.rotation)
+    cos, sin = math.cos(angle), math.sin(angle)
+    return vectors @ np.array([[cos, -sin], [-sin, -cos]])
+
+
+def _fitting_pitch(centres: Floats, imaging: Imaging) -> float:
+    """The largest pitch, up to twice the usual, that shows the whole sample."""
+    rows, columns = imaging.shape
+    room = np.array([columns, rows * imaging.pixel_aspect]) * (0.5 - imaging.drift)
+    pitch = float((room / (np.abs(centres).max(axis=0) + 1.5)).min())
+    if pitch < MIN_PITCH_PX:
+        raise InputError(
+            f"the whole sample fits only at {pitch:.1f} pixels an edge, too few to show an "
+            "island; give more --pixels, or a --pitch-px to scan its middle"
+        )
+    return min(pitch, 2 * DEFAULT_PITCH_PX)
+
+
+def _warp(imaging: Imaging, rng: np.random.Generator) -> _Warp:
+    """From a column and row to the place under the tip, in pixel widths from the middle."""
+    rows, columns = imaging.shape
+    weights = rng.standard_normal((2, 5))
+    weights *= imaging.drift * min(rows, columns) / np.abs(weights).sum(axis=1, keepdims=True)
+
+    def to_sample(column: Array, row: Array) -> tuple[Floats, Floats]:
+        x, y = column - (columns - 1) / 2, row - (rows - 1) / 2
+        u, v = (2 * x / columns).clip(-1.2, 1.2), (2 * y / rows).clip(-1.2, 1.2)
+        # Drift and creep grow along the slow axis; the piezo also bows each line.
+        shift = np.tensordot(weights, [v, v * v, v * v * v, u * v, u * u], axes=1)
+        return x + shift[0], (y + shift[1]) * imaging.pixel_aspect
+
+    return to_sample
+
+
+def _to_pixels(points: Floats, to_sample: _Warp, imaging: Imaging) -> Floats:
+    pixels = np.zeros_like(points)
+    for _ in range(40):  # the drift's slope is under a half, so this converges
+        pixels += (points - np.column_stack(to_sample(*pixels.T))) / (1, imaging.pixel_aspect)
+    return pixels
+
+
+def _draw_bars(
+    shape: tuple[int, ...],
+    centres: Floats,
+    moments: Floats,
+    strengths: Floats,
+    pitch: float,
+    imaging: Imaging,
+) -> tuple[Floats, Floats]:
+    """The film's thickness (rows, columns) and magnetisation (2, rows, columns)."""
+    radius = imaging.bar_width * pitch / 2
+    straight = imaging.bar_length * pitch / 2 - radius
+    reach = math.ceil(straight + radius) + 1
+    down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    height, magnetisation = np.zeros(shape), np.zeros((2, *shape))
+    nearest = np.rint(centres).astype(np.int64)
+    drawn = ((nearest >= reach) & (nearest < np.array(shape[::-1]) - reach)).all(axis=1)
+    for island in np.flatnonzero(drawn):
+        (column, row), (dx, dy) = nearest[island], moments[island]
+        x, y = across + column - centres[island, 0], down + row - centres[island, 1]
+        along = (x * dx + y * dy).clip(-straight, straight)
+        cover = (radius + 0.5 - np.hypot(x - along * dx, y - along * dy)).clip(0, 1)
+        patch = np.s_[..., row - reach : row + reach + 1, column - reach : column + reach + 1]
+        np.maximum(height[patch], cover, out=height[patch])
+        magnetisation[patch] += strengths[island] * moments[island][:, None, None] * cover
+    return height, magnetisation
+
+
+def _phase(magnetisation: Floats, lift_px: float) -> Floats:
+    rows, columns = magnetisation.shape[1:]
+    kx, ky = 2 * np.pi * fft.rfftfreq(columns), 2 * np.pi * fft.fftfreq(rows)[:, None]
+    k = np.hypot(kx, ky)
+    mx, my = fft.rfft2(magnetisation)
+    poles = -1j * (kx * mx + ky * my)
+    return np.asarray(fft.irfft2(poles * (k * np.exp(-k * lift_px)), (rows, columns)))
+
+
+def _lone_peak(pitch: float, imaging: Imaging) -> float:
+    """The phase above the north end of one island, which is the unit of phase."""
+    side = 2 * math.ceil(2 * pitch)
+    centre, moment = np.full((1, 2), side / 2), np.array([[1.0, 0.0]])
+    _, magnetisation = _draw_bars((side, side), centre, moment, np.ones(1), pitch, imaging)
+    return float(_phase(magnetisation, imaging.lift * pitch).max())
+
+
+def _add_dust(
+    height: Floats, phase: Floats, pitch: float, count: int, rng: np.random.Generator
+) -> None:
+    rows, columns = (np.arange(side) for side in height.shape)
+    for _ in range(count):
+        row, column = rng.random(2) * height.shape
+        radius = rng.uniform(0.1, 0.25) * pitch
+        near = np.ix_(abs(rows - row) < 5 * radius, abs(columns - column) < 5 * radius)
+        speck = np.exp(-((near[0] - row) ** 2 + (near[1] - column) ** 2) / (2 * radius**2))
+        height[near] += rng.uniform(1, 3) * speck
+        phase[near] += rng.choice([-1, 1]) * rng.uniform(1, 3) * speck
+
+
+def _degraded(image: Floats, imaging: Imaging, rng: np.random.Generator) -> Floats:
+    rows, columns = image.shape
+    angle = rng.uniform(0, 2 * np.pi)
+    slope = np.add.outer(
+        np.linspace(0, math.sin(angle), rows), np.linspace(0, math.cos(angle), columns)
+    )
+    lines = imaging.scan_lines * rng.standard_normal((rows, 1))
+    return image + imaging.tilt * slope + lines + imaging.noise * rng.standard_normal(image.shape)
