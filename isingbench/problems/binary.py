@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from isingbench.arrays import Floats
-from isingbench.problems.model import Problem
+from isingbench.problems.model import Objective, Problem
+
+QUBO = Objective("qubo", 1.0)
 
 
 def from_binary(terms: Problem) -> Problem:

@@ -10,7 +10,7 @@ import numpy as np
 
 from isingbench.arrays import Array, Floats
 from isingbench.errors import InputError
-from isingbench.problems.binary import from_binary
+from isingbench.problems.binary import QUBO, from_binary
 from isingbench.problems.files.extras import ENERGY, find_extras
 from isingbench.problems.files.text import line_error
 from isingbench.problems.files.triples import Preamble, Triples, read_triples
@@ -94,7 +94,7 @@ def plain_problem(format: str, n_spins: int, pairs: Array, values: Floats) -> Pr
         pairs[~diagonal],
         values[~diagonal] * layout.pair_weight,
         fields=np.bincount(pairs[diagonal, 0], values[diagonal], n_spins),
-        objective=Objective("qubo", 1.0) if layout.binary else ENERGY,
+        objective=QUBO if layout.binary else ENERGY,
     )
     return from_binary(terms) if layout.binary else terms
 

@@ -1,0 +1,103 @@
+"""Simulated bifurcation (Goto et al.) by the package simulated-bifurcation."""
+
+import math
+import time
+import warnings
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from isingbench.arrays import Spins
+from isingbench.params import Params, Search
+from isingbench.problems.model import Problem
+from isingbench.solvers.interface import Context, solver
+from isingbench.solvers.peers.packages import dense_up_to, needs
+from isingbench.solvers.peers.rounds import Round, fill_time, take_reads
+
+MAX_SPINS = 10_000
+PACKAGE_AGENTS = 128
+PACKAGE_STEPS = 10_000
+PACKAGE_PRESSURE_SLOPE = 0.01
+FIRST_STEPS = 20
+
+
+class BifurcationParams(Params):
+    agents: Annotated[int | None, Search(4, 256, log=True)] = Field(
+        None, ge=1, description="States run together; 128, or down to 16 under a time limit"
+    )
+    max_steps: Annotated[int | None, Search(50, 20_000, log=True)] = Field(
+        None, ge=1, description="Steps of a run; by default 10,000, or grown to fit a time limit"
+    )
+    mode: Annotated[Literal["ballistic", "discrete"], Search(choices=("ballistic", "discrete"))] = (
+        Field("ballistic", description="Whether positions or their signs are coupled")
+    )
+    heated: Annotated[bool, Search(choices=(False, True))] = Field(
+        False, description="Add thermal fluctuation"
+    )
+    time_step: Annotated[float, Search(0.05, 1.25, log=True)] = Field(
+        0.1, gt=0, description="The integrator's step"
+    )
+
+
+@solver(
+    "bifurcation",
+    params=BifurcationParams,
+    declines=dense_up_to(MAX_SPINS),
+    restarts=False,
+    libraries=needs("simulated-bifurcation", "torch"),
+)
+def bifurcate(problem: Problem, params: BifurcationParams, context: Context) -> Spins:
+    """Simulated bifurcation by the package simulated-bifurcation."""
+    import torch
+    from simulated_bifurcation.core import Ising
+
+    # Its energy is -s'Js / 2 + h's. Its dynamics ignore scale, but float32 does not.
+    scale = max(np.abs(problem.couplings).max(initial=0), np.abs(problem.fields).max()) or 1.0
+    matrix = (problem.adjacency / -scale).astype(np.float32).toarray()
+    model = Ising(matrix, problem.fields / scale, dtype=torch.float32, device="cpu")
+    is_timed = math.isfinite(context.remaining())
+    # A step of many agents on a large dense matrix would leave a budget too few steps.
+    fitted = min(PACKAGE_AGENTS, max(16, 2**14 // problem.n_spins))
+    agents = params.agents or (fitted if is_timed else PACKAGE_AGENTS)
+    is_package_run = not is_timed and params.max_steps is None
+
+    def sample(steps: int, reads: int, seed: int) -> Round:
+        # Otherwise the pressure peaks at the last step: stopped earlier, no spin has bifurcated.
+        slope = PACKAGE_PRESSURE_SLOPE if is_package_run else 1 / (steps * params.time_step)
+        start = time.perf_counter()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            spins = _minimize(
+                model,
+                {"time_step": params.time_step, "pressure_slope": slope},
+                agents=agents,
+                max_steps=steps,
+                mode=params.mode,
+                heated=params.heated,
+                early_stopping=is_package_run,
+                timeout=context.remaining(),
+            )
+        return Round(spins.T.numpy().astype(np.int8), time.perf_counter() - start)
+
+    if not is_timed:
+        return take_reads(sample, context, params.max_steps or PACKAGE_STEPS, reads=1, batch=1)
+    first = min(FIRST_STEPS, params.max_steps or FIRST_STEPS)
+    return fill_time(sample, context, first, params.max_steps, batches=False)
+
+
+def _minimize(model: Any, settings: dict[str, float], **options: Any) -> Any:
+    """(spins, agents). The package's global `settings` are put back afterwards."""
+    from simulated_bifurcation import get_env, set_env
+
+    before = get_env()
+    set_env(**settings)
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            spins = model.minimize(verbose=False, **options)
+    finally:
+        set_env(**before)
+    # The package swallows Ctrl-C, and only warns of it.
+    if any("interrupted" in str(warning.message) for warning in caught):
+        raise KeyboardInterrupt
+    return spins
