@@ -124,7 +124,7 @@ def _boxes(
             )
         return box, box
     first, second = (
-        find_frame(channel.values) if channel.is_picture else whole
+        find_frame(channel.values, lossy=channel.is_lossy) if channel.is_picture else whole
         for channel, whole in zip((height, phase), wholes, strict=True)
     )
     if first.shape == second.shape:
@@ -133,6 +133,9 @@ def _boxes(
         # A border in one picture alone is a blank part of the sample.
         box = wholes[0] if wholes[0] in (first, second) else first.within(second)
         return box, box
+    if height.is_lossy and phase.is_lossy and np.allclose(first.shape, second.shape, 0, 4):
+        rows, columns = map(min, first.shape, second.shape)
+        return first.resized(rows, columns), second.resized(rows, columns)
     sizes = [f"{box.shape[1]} x {box.shape[0]}" for box in (first, second)]
     raise InputError(
         f"the images do not match: the height has {sizes[0]} pixels and the phase {sizes[1]}; "
@@ -142,8 +145,10 @@ def _boxes(
 
 def _values(channel: Channel, box: Box, colormap: str | None, notes: list[str]) -> Floats:
     if channel.values.ndim == 2:
+        if colormap is not None:
+            notes.append(f"{channel.name!r} has no colours, so --colormap is not used")
         return box.cut(channel.values).astype(np.float64)
-    values, how = values_of_colours(channel.values, box, colormap)
+    values, how = values_of_colours(box.cut(channel.values), colormap)
     notes.append(f"read the colours of {channel.name!r} {how}")
     return values
 

@@ -27,6 +27,7 @@ class Channel:
     """A pixel's width and height."""
     is_picture: bool = False
     """Whether it may have a border, rulers or a colour bar."""
+    is_lossy: bool = False
 
 
 def check_pixels(rows: int, columns: int) -> None:

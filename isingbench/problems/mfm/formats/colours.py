@@ -1,9 +1,143 @@
-"""Turning a colour-mapped picture back into numbers."""
+"""Turning a colour-mapped picture back into numbers.
+
+A colour map is a curve through the cube of colours, and a pixel's value is its place along it.
+The curve is one of matplotlib's, or simply gets brighter, or is traced through the pixels.
+Nothing in the pixels says which end is high: it is the brighter one, or else the redder.
+"""
+
+import numpy as np
 
 from isingbench.arrays import Array, Floats
-from isingbench.problems.mfm.formats.frame import Box
+from isingbench.errors import InputError, unknown
+
+LUMA = np.array([0.299, 0.587, 0.114])
+# Distances are in 8-bit levels.
+_EXACT = 1.5
+_HUE_ERROR = 6.0  # JPEG at quality 80 leaves under 4 with a sequential map, over 7 with others
+_FOREIGN = 30.0
+_SAMPLE = 3000
 
 
-def values_of_colours(picture: Array, box: Box, colormap: str | None) -> tuple[Floats, str]:
-    """The values in `box`, and how they were found."""
-    return box.cut(picture) @ [0.299, 0.587, 0.114], "by their brightness"
+def values_of_colours(picture: Array, colormap: str | None = None) -> tuple[Floats, str]:
+    """The values of a picture (rows, columns, 3), and how they were found."""
+    pixels = picture.reshape(-1, 3)
+    sample = pixels[np.random.default_rng(0).integers(len(pixels), size=_SAMPLE)].astype(np.float64)
+    curves = _matplotlib_curves()
+    if colormap is not None:
+        base = colormap.removesuffix("_r")
+        if base not in curves:
+            raise unknown("colour map", colormap, curves)
+        curve = curves[base] if base == colormap else curves[base][::-1]
+        if _misfit(sample, curve) > _FOREIGN:
+            raise InputError(f"the phase picture is not in {colormap}'s colours; drop --colormap")
+        return _places(picture, curve), f"as {colormap}"
+
+    name = min(curves, key=lambda name: _misfit(sample[:300], curves[name]))
+    name, curve = (
+        (f"{name}_r", curves[name][::-1]) if _runs_downward(curves[name]) else (name, curves[name])
+    )
+    if _misfit(sample, curve) <= _EXACT:
+        return _places(picture, curve), f"as {name}"
+    traced = _traced_curve(sample)
+    on_curve = _misfit(sample, traced) <= 2 * _EXACT
+    if _only_brightens(traced) if on_curve else _hue_follows_brightness(picture):
+        return picture @ (LUMA / 255), "by their brightness"
+    if on_curve:
+        traced = traced[::-1] if _runs_downward(traced) else traced
+        low, high = ("#{:02x}{:02x}{:02x}".format(*map(round, traced[end])) for end in (0, -1))
+        return _places(picture, traced), f"as rising from {low} to {high}"
+    # Compression has mixed the colours. The nearest map is sharper than the hue, if they agree.
+    places, redness = _places(picture, curve), _redness(picture, sample)
+    if np.corrcoef(places.ravel(), redness.ravel())[0, 1] > 0.9:
+        return places, f"as {name}, the nearest map"
+    return redness, "by their hue, with the redder end high"
+
+
+def _matplotlib_curves() -> dict[str, Floats]:
+    from matplotlib import colormaps
+
+    # The others are palettes of categories, or pass through the same colours many times.
+    return {
+        name: colormaps[name](np.linspace(0, 1, 256), bytes=True)[:, :3].astype(np.float64)
+        for name in colormaps
+        if colormaps[name].N >= 128 and not name.endswith("_r") and name not in ("flag", "prism")
+    }
+
+
+def _runs_downward(curve: Floats) -> bool:
+    rise = curve[-1] - curve[0]
+    return bool(rise @ LUMA < 0 if abs(rise @ LUMA) > 100 else rise[0] - rise[2] < -30)
+
+
+def _only_brightens(curve: Floats) -> bool:
+    rises = np.diff(curve @ LUMA)
+    return bool(abs(rises.sum()) > 0.9 * abs(rises).sum())
+
+
+def _squared_distances(colours: Floats, curve: Floats) -> Floats:
+    squares = (colours**2).sum(axis=1)[:, None] + (curve**2).sum(axis=1)
+    return np.asarray(np.maximum(squares - 2 * colours @ curve.T, 0))
+
+
+def _misfit(sample: Floats, curve: Floats) -> float:
+    """The mean distance from the curve, less the worst, which may be a scale bar or a label."""
+    distances = np.sqrt(np.sort(_squared_distances(sample, curve).min(axis=1)))
+    return float(distances[: len(distances) * 95 // 100].mean())
+
+
+def _hues(colours: Array) -> Floats:
+    return np.asarray(colours - (colours @ LUMA)[..., None])
+
+
+def _hue_follows_brightness(picture: Array) -> bool:
+    """Whether one function of brightness gives the hues. Both are blurred, as JPEG blurs hue."""
+    from scipy.ndimage import gaussian_filter
+
+    top, left = (max(0, side // 2 - 128) for side in picture.shape[:2])
+    patch = picture[top : top + 256, left : left + 256]
+    brightness = patch @ LUMA
+    knots, step = np.linspace(brightness.min(), brightness.max() + 1, 12, retstep=True)
+    ramps = np.maximum(0, 1 - abs(brightness[..., None] - knots) / step)
+    basis, hues = (
+        gaussian_filter(planes, (2, 2, 0))[::2, ::2].reshape(-1, planes.shape[2])
+        for planes in (ramps, _hues(patch))
+    )
+    strays = np.linalg.norm(hues - basis @ np.linalg.lstsq(basis, hues)[0], axis=1)
+    return bool(np.sqrt(np.mean(strays**2)) < _HUE_ERROR)
+
+
+def _redness(picture: Array, sample: Floats) -> Floats:
+    """The hue along the direction in which it varies most."""
+    axis = np.linalg.eigh(np.cov(_hues(sample).T))[1][:, -1]
+    return _hues(picture) @ (axis if axis[0] > axis[2] else -axis) / 255
+
+
+def _traced_curve(sample: Floats) -> Floats:
+    """The longest path through the shortest tree that joins the clusters of colours."""
+    from scipy.sparse.csgraph import minimum_spanning_tree, shortest_path
+
+    knots = sample[:1]
+    for _ in range(47):
+        knots = np.vstack([knots, sample[_squared_distances(sample, knots).min(axis=1).argmax()]])
+    for _ in range(5):
+        nearest = _squared_distances(sample, knots).argmin(axis=1)
+        knots = np.array([sample[nearest == knot].mean(axis=0) for knot in np.unique(nearest)])
+    tree = minimum_spanning_tree(np.sqrt(_squared_distances(knots, knots)))
+    lengths, previous = shortest_path(tree, directed=False, return_predecessors=True)
+    first, last = np.unravel_index(lengths.argmax(), lengths.shape)
+    path = [last]
+    while path[-1] != first:
+        path.append(previous[first, path[-1]])
+    along = lengths[last, path]
+    steps = np.linspace(0, along[-1], 256)
+    return np.column_stack([np.interp(steps, along, primary) for primary in knots[path].T])
+
+
+def _places(picture: Array, curve: Floats) -> Floats:
+    from scipy.spatial import KDTree
+
+    codes = picture.reshape(-1, 3).astype(np.int32) @ np.int32([1 << 16, 1 << 8, 1])
+    distinct, slots = np.unique(codes, return_inverse=True)
+    colours = (distinct[:, None] >> np.array([16, 8, 0])) & 255
+    places = KDTree(curve).query(colours)[1] / (len(curve) - 1)
+    return np.asarray(places[slots].reshape(picture.shape[:2]))

@@ -25,7 +25,8 @@ def read(path: Path) -> list[Channel]:
         with image:
             pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
             if pages == 1:
-                return [Channel(path.name, _pixels(image), is_picture=True)]
+                lossy = image.format in ("JPEG", "MPO")
+                return [Channel(path.name, _pixels(image), is_picture=True, is_lossy=lossy)]
             if pages > MAX_PAGES:
                 raise InputError(f"{pages} pages is past the limit of {MAX_PAGES}; split the file")
             return [

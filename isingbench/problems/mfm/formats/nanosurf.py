@@ -1,0 +1,47 @@
+"""Nanosurf `.nid`: an INI header, `#!`, then each channel's integers, the bottom row first.
+
+NSFopen counts back from the file's end, so it takes a cut-off file for a shifted image.
+The tests hold this reader against it on whole files.
+"""
+
+import configparser
+from pathlib import Path
+
+import numpy as np
+
+from isingbench.arrays import Array
+from isingbench.problems.mfm.formats.channel import Channel, check_pixels, pixel_size
+
+
+def read(path: Path) -> list[Channel]:
+    """Channels named like `Phase (2nd scan forward)`. The second scan is the lift pass."""
+    content = path.read_bytes()
+    mark = content.index(b"\n#!")
+    header = configparser.ConfigParser(
+        delimiters=["="], strict=False, interpolation=None, allow_no_value=True
+    )
+    header.read_string(content[:mark].decode("latin-1"))
+    index, offset, channels = header["DataSet"], mark + 3, []
+    for group in range(int(index["GroupCount"])):
+        for place in range(int(index[f"Gr{group}-Count"])):
+            if (title := index.get(f"Gr{group}-Ch{place}")) is None:
+                continue
+            section = header[title]
+            shape = int(section["Lines"]), int(section["Points"])
+            item_bytes = int(section["SaveBits"]) // 8
+            if "scan" in section["Frame"].lower():
+                check_pixels(*shape)
+                counts = np.frombuffer(content, f"<i{item_bytes}", shape[0] * shape[1], offset)
+                channels.append(_channel(section, counts.reshape(shape)[::-1]))
+            offset += shape[0] * shape[1] * item_bytes
+    return channels
+
+
+def _channel(section: configparser.SectionProxy, counts: Array) -> Channel:
+    share = counts / 256.0**counts.itemsize + 0.5
+    width, height = float(section["Dim0Range"]), float(section["Dim1Range"])
+    return Channel(
+        f"{section['Dim2Name']} ({section['Frame'].lower()})",
+        float(section["Dim2Min"]) + float(section["Dim2Range"]) * share,
+        pixel_size(width, height, section["Dim0Unit"], counts.shape),
+    )
