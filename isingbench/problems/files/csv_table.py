@@ -161,7 +161,12 @@ def find_header(lines: Iterable[str], required: Required) -> Header | None:
     return None
 
 
-def write_csv(target: Path | str | TextIO, columns: Mapping[str, Sequence[Any] | Array]) -> None:
+def write_csv(
+    target: Path | str | TextIO,
+    columns: Mapping[str, Sequence[Any] | Array],
+    *,
+    delimiter: str = ",",
+) -> None:
     """Write equal columns to a path or a stream. Floats keep every bit; None and NaN are empty.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
@@ -169,7 +174,7 @@ def write_csv(target: Path | str | TextIO, columns: Mapping[str, Sequence[Any] |
     cells = [_column_cells(column) for column in columns.values()]
     opened = create_text(Path(target)) if isinstance(target, Path | str) else nullcontext(target)
     with opened as stream:
-        writer = csv.writer(stream, lineterminator="\n")
+        writer = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
         writer.writerow(map(_safe_cell, columns))
         writer.writerows(zip(*cells, strict=True))
 

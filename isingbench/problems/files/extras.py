@@ -35,7 +35,11 @@ class Extras(BaseModel):
         """What `restore` needs to turn `plain` into `problem`."""
         constant = problem.offset - plain.offset
         rounded = np.flatnonzero(problem.fields != plain.fields).tolist()
-        has_own_objective = problem.objective not in (ENERGY, plain.objective)
+        has_own_objective = problem.objective not in (
+            None,
+            ENERGY,
+            _file_objective(plain, constant),
+        )
         return cls(
             format=format,
             terms=terms,
@@ -61,14 +65,11 @@ class Extras(BaseModel):
         size = abs(plain.offset) + abs(offset)
         if self.exact_offset is not None and _is_rounding(self.exact_offset - offset, size):
             offset = self.exact_offset
-        objective = plain.objective
-        if objective not in (None, ENERGY) and objective is not None:
-            objective = replace(objective, shift=objective.shift - objective.scale * self.constant)
         return replace(
             plain,
             fields=fields,
             offset=offset,
-            objective=self.objective or objective,
+            objective=self.objective or _file_objective(plain, self.constant),
             start_temperature=self.start_temperature,
         )
 
@@ -86,6 +87,13 @@ def find_extras(path: Path, preamble: Preamble) -> Extras | None:
                 raise line_error(path, line, fault)
             return extras
     return None
+
+
+def _file_objective(plain: Problem, constant: float) -> Objective | None:
+    """The cut or QUBO value of the terms alone, once `constant` is added to the energy."""
+    if (objective := plain.objective) is None or objective == ENERGY:
+        return objective
+    return replace(objective, shift=objective.shift - objective.scale * constant)
 
 
 def _is_rounding(difference: float, scale: float) -> bool:

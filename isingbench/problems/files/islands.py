@@ -1,0 +1,142 @@
+"""A table of islands as a dipolar problem."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats, Spins
+from isingbench.errors import InputError
+from isingbench.problems.dipolar import Range, dipolar_problem
+from isingbench.problems.files.angles import read_axes
+from isingbench.problems.files.csv_table import CsvTable, read_table
+from isingbench.problems.files.flatspin import read_spin_row
+from isingbench.problems.files.island_columns import (
+    ANGLE_NAMES,
+    REQUIRED,
+    X_NAMES,
+    Y_NAMES,
+    IslandOptions,
+)
+from isingbench.problems.files.text import line_error, quoted
+from isingbench.problems.geometry import Geometry
+from isingbench.problems.model import Problem
+from isingbench.problems.vertices import (
+    find_vertices,
+    fit_length,
+    joined_geometry,
+    nearest_distance,
+)
+
+MAX_COORDINATE = 1e100
+
+
+def read_islands(path: Path, options: IslandOptions, note: Callable[[str], None]) -> Problem:
+    """The problem in an island CSV or a flatspin geometry table."""
+    table = read_table(path, REQUIRED)
+    if not len(table):
+        raise InputError(f"{path} has no islands; give a row for each under the header")
+    centres = _centres(table)
+    state = _spins(table) if "spin" in table else None
+    if angle := _present(table, ANGLE_NAMES):
+        axes = read_axes(table, angle, centres, options.angles, note)
+    else:
+        state = np.ones(len(table), np.int8) if state is None else state
+        axes = _moments(table) * state[:, None]
+    if "y_px" in table:  # image rows run downward, and a mirror image reverses chirality
+        centres, axes = centres * (1, -1), axes * (1, -1)
+    if options.spins:
+        state = read_spin_row(options.spins.expanduser(), options.spin_row, len(table))
+    elif options.spin_row is not None:
+        raise InputError("--spin-row picks a row of a spin table; give that with --spins")
+    length = options.edge_length or _setting(table, "edge_length")
+    reach = options.range or _range(table)
+    geometry, length = _geometry(table, centres, axes, length)
+    if geometry.ends is None and reach == "vertex":
+        raise InputError(
+            f"{path}: the islands' ends do not meet at vertices; check the angles, "
+            "or give bench import --range RADIUS or --range all"
+        )
+    if geometry.ends is None:
+        note(f"{path}: the ends meet at no vertices; lengths are in units of {length:.6g}")
+    elif lone := (geometry.coordination()[geometry.ends] == 1).all(axis=1).sum():
+        note(f"{path}: {lone:,} of {len(table):,} islands share no vertex with another")
+    problem = dipolar_problem(geometry, reach, measured_state=state)
+    return replace(problem, start_temperature=_setting(table, "start_temperature"))
+
+
+def _present(table: CsvTable, names: tuple[str, ...]) -> str:
+    return next((name for name in names if name in table), "")
+
+
+def _centres(table: CsvTable) -> Floats:
+    x, y = _present(table, X_NAMES), _present(table, Y_NAMES)
+    units = {table.unit(name) or name.partition("_")[2] for name in (x, y)}
+    if len(units - {""}) > 1:
+        raise line_error(table.path, table.header.line, "x and y differ in unit; give both in one")
+    centres = np.column_stack([table.numbers(x), table.numbers(y)])
+    _refuse(table, np.abs(centres).max(axis=1) > MAX_COORDINATE, "too far out; use a larger unit")
+    repeated = np.ones(len(centres), bool)
+    repeated[np.unique(centres.view(np.complex128), return_index=True)[1]] = False
+    _refuse(table, repeated, "an earlier island has the same centre; remove one")
+    return centres
+
+
+def _spins(table: CsvTable) -> Spins:
+    spins = table.numbers("spin")
+    _refuse(table, np.abs(spins) != 1, "spin is neither 1 nor -1; give one of them")
+    return spins.astype(np.int8)
+
+
+def _moments(table: CsvTable) -> Floats:
+    moments = np.column_stack([table.numbers("dx"), table.numbers("dy")])
+    sizes = np.hypot(*moments.T)
+    _refuse(table, sizes == 0, "dx and dy are both 0; give the moment's direction")
+    return np.asarray(moments / np.where(np.abs(sizes - 1) < 1e-12, 1, sizes)[:, None])
+
+
+def _geometry(
+    table: CsvTable, centres: Floats, axes: Floats, length: float | None
+) -> tuple[Geometry, float]:
+    """The islands in edge lengths, and that length in the table's unit."""
+    if "tail" in table and "head" in table:
+        labels = np.column_stack([table.numbers("tail"), table.numbers("head")])
+        _refuse(table, labels[:, 0] == labels[:, 1], "tail and head are one vertex; give two")
+        ends = np.unique(labels, return_inverse=True)[1].reshape(-1, 2)
+        length = length or fit_length(centres, axes, ends) or nearest_distance(centres)
+    elif found := find_vertices(centres, axes, length):
+        length, ends = found
+    else:
+        length = length or nearest_distance(centres)
+        return Geometry(centres / length, axes), length
+    return joined_geometry(centres / length, axes, ends), length
+
+
+def _range(table: CsvTable) -> Range:
+    texts = [text.lower() for text in table.texts("range")] if "range" in table else []
+    words = set(texts) - {""}
+    if words in ({"vertex"}, {"all"}):
+        return "all" if "all" in words else "vertex"
+    if named := words & {"vertex", "all"}:
+        first = next(filter(None, texts))
+        row = next(row for row, text in enumerate(texts) if text not in ("", first))
+        raise table.error(row, f"the range changes from {quoted(first)}; keep {named.pop()} alone")
+    return _setting(table, "range") or "vertex"
+
+
+def _setting(table: CsvTable, name: str) -> float | None:
+    """The one value of a column that describes the whole lattice. Its cells may be empty."""
+    if name not in table:
+        return None
+    values = table.numbers(name, empty=np.nan)
+    given = ~np.isnan(values)
+    first = float(values[given.argmax()])
+    _refuse(table, given & (values != first), f"{name} changes; give one value for all islands")
+    _refuse(table, values <= 0, f"{name} is not positive; give a value above 0")
+    return first if given.any() else None
+
+
+def _refuse(table: CsvTable, faulty: Array, fault: str) -> None:
+    if faulty.any():
+        raise table.error(int(faulty.argmax()), fault)

@@ -1,0 +1,253 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from isingbench.errors import InputError
+from isingbench.problems.files import read_problem, triples, write_problem
+from isingbench.problems.lattices.penrose import penrose2
+from isingbench.problems.model import Problem
+from tests.oracles import all_states, plain_energies, random_problem
+
+TRIANGLE = "3 3\n1 2 1\n2 3 2.5\n3 1 -4\n"
+INSTANCE_FORMATS = ["maxcut", "biqmac", "qubo", "ising", "coo", "coo-binary"]
+shared_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, format=None, **options):
+        (tmp_path / "f.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_problem(tmp_path / "f.txt", format, **options)
+
+    return read_text
+
+
+def objectives(problem):
+    energies = plain_energies(problem, all_states(problem.n_spins))
+    return [problem.objective.of_energy(energy) for energy in energies]
+
+
+def bits(n_spins):
+    return (all_states(n_spins) > 0).astype(int)
+
+
+def test_maxcut_objective_is_the_weight_of_the_cut_edges(read):
+    cuts = [(a != b) + 2.5 * (b != c) - 4 * (c != a) for a, b, c in bits(3)]
+    problem = read(TRIANGLE, "maxcut")
+    assert objectives(problem) == cuts
+    assert problem.objective.scale < 0
+    assert read(TRIANGLE, "maxcut", maximize=True).content_hash == problem.content_hash
+
+
+def test_a_loop_is_never_cut(read):
+    problem = read("2 2\n1 1 7\n1 2 3\n", "maxcut")
+    assert (problem.offset, objectives(problem)) == (7, [0, 3, 3, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "format", "pair"),
+    [
+        ("2 3\n1 1 -3\n1 2 5\n2 2 1\n", "biqmac", 10),
+        ("2 4\n1 1 -3\n1 2 5\n2 1 5\n2 2 1\n", "biqmac", 10),
+        ("c note\np qubo 0 2 2 1\n0 0 -3\n1 1 1\nc couplers\n0 1 5\n", None, 5),
+        ("# vartype=BINARY\n0 0 -3\n0 1 5\n1 1 1", None, 5),
+        ("0 0 -3\n0 1 5\n1 1 1", "coo-binary", 5),
+    ],
+)
+@pytest.mark.parametrize("maximize", [False, True])
+def test_binary_formats_give_their_polynomial(read, text, format, pair, maximize):
+    problem = read(text, format, maximize=maximize)
+    assert objectives(problem) == [-3 * a + b + pair * a * b for a, b in bits(2)]
+    assert problem.objective.scale == (-1 if maximize else 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 1 0.5\n1 2 -2\n",
+        "0 0 0.5\n1 0 -2\n",
+        "2 2\n1 1 0.5\n1 2 -2\n",
+        "2 1\n0 0 0.5\n0 1 -2\n",
+        "1.0e+00 1.0e+00 5e-1\n1.0e+00 2.0e+00 -2\n",
+    ],
+)
+def test_ising_takes_either_base_with_or_without_a_header(read, text):
+    assert objectives(read(text, "ising")) == [a / 2 - 2 * a * b for a, b in all_states(2)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + TRIANGLE.replace("\n", "\r\n"),
+        TRIANGLE.replace("\n", "\r"),
+        TRIANGLE.replace(" ", "\t").strip(),
+        "\n# title\n" + TRIANGLE.replace("\n", "  \n \n"),
+        "% caf\xe9\n".encode("latin-1") + TRIANGLE.encode(),
+        "3 3 J\n1 2 +1 # first\n3 2 25e-1\n1 3 -4.\n",
+    ],
+)
+def test_files_as_people_save_them_read_as_clean_ones(read, text):
+    assert read(text, "maxcut").content_hash == read(TRIANGLE, "maxcut").content_hash
+
+
+def test_a_pair_listed_twice_adds_and_says_so(read):
+    notes = []
+    problem = read("2 2\n1 2 1\n\n2 1 3\n", "maxcut", note=notes.append)
+    assert problem.couplings.tolist() == [4]
+    assert len(notes) == 1 and "line 4" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "format", "message"),
+    [
+        ("3 3\n1 2 1\n2 3 1\n", "maxcut", "line 3: the file ends after 2 of 3"),
+        ("3 3\n", "maxcut", "line 1: the file ends after 0 of 3"),
+        ("3 2\n1 2 1\n\n2 3", "maxcut", "line 4: .*cut off"),
+        ("3 1\n1 2 1\n2 3 1\n", "maxcut", "line 3: more terms"),
+        ("3 2\n1 2 1\n# x\n2 4 1\n", "maxcut", "line 4: index 4 .* 1 to 3"),
+        ("3 1\n0 2 1\n", "maxcut", "line 2: index 0"),
+        ("1 2 1\n1.5 2 1\n", "ising", "line 2: index 1.5"),
+        ("1 2 1\n1 -2 1\n", "ising", "line 2: index -2"),
+        ("1 1000000000 1\n", "ising", "line 1: index 1000000000 .* limit"),
+        ("1 2 nan\n1 3 1\n", "ising", "line 1: 'nan'"),
+        ("3 2\n1 2 1\n1 3 1e999\n", "maxcut", "line 3: '1e999'"),
+        ("3 1\n1 2 0,5\n", "maxcut", "line 2: .*decimal point"),
+        ("3 1\n1 2 1_0\n", "maxcut", "line 2: '1_0'"),
+        ("1000000000 1\n1 2 1\n", "maxcut", "line 1: 1,000,000,000 spins is past the limit"),
+        ("p qubo 0 1000000000 0 1\n0 1 1\n", None, "line 1: .* past the limit"),
+        ("9 99999999999\n1 2 1\n", "maxcut", "line 1: .* past the limit"),
+        ("0 0\n", "maxcut", "no spins"),
+        ("", "ising", "no terms"),
+        ("1 2 1\n", "maxcut", "line 1: maxcut starts with the header"),
+        ("2 2\n1 2 1\n2 1 3\n", "biqmac", "line 3: .* already given"),
+        ("2 2\n1 1 1\n1 1 1\n", "biqmac", "line 3: .* already given"),
+        ("p qubo 0 2 0 1\n0 1 1\n", "ising", "says that it is qubo"),
+        ("# isingbench {oops\n1 2 1\n", "ising", "line 1: .* damaged"),
+        (TRIANGLE, None, "maxcut, biqmac or ising.*--format"),
+        ("1 2 1\n", None, "ising, coo-spin or coo-binary.*--format"),
+        ("1 2 1\n", "coo", "coo-spin or coo-binary"),
+        (TRIANGLE, "maxcat", "did you mean 'maxcut'"),
+        (TRIANGLE.encode("utf-16"), "maxcut", "UTF-8"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_line(read, text, format, message):
+    with pytest.raises(InputError, match=message):
+        read(text, format)
+
+
+def test_files_past_the_limits_are_refused(read, monkeypatch):
+    monkeypatch.setattr(triples, "MAX_LINES", 3)
+    with pytest.raises(InputError, match="limit of 3 lines"):
+        read(TRIANGLE, "maxcut")
+    monkeypatch.setattr(triples, "MAX_BYTES", 8)
+    with pytest.raises(InputError, match=r"limit of .* MiB"):
+        read(TRIANGLE, "maxcut")
+
+
+WORDS = ["1", "2", "0", "3", "-1", ".5", "1e308", "nan", "p qubo", "c", "#", "x", ",", "\n", "\n"]
+
+
+@settings(shared_folder, max_examples=200)
+@given(st.lists(st.sampled_from(WORDS), max_size=16), st.sampled_from([None, *INSTANCE_FORMATS]))
+def test_any_text_is_read_or_refused_in_one_line(read, words, format):
+    try:
+        assert read(" ".join(words), format, note=print).n_spins >= 1
+    except InputError as error:
+        assert "\n" not in str(error)
+
+
+VALUES = st.floats(-1e40, 1e40, allow_subnormal=False) | st.sampled_from([1e-7, 1e-40, 0.1, 5e10])
+
+
+@shared_folder
+@pytest.mark.parametrize("format", INSTANCE_FORMATS)
+@given(st.lists(VALUES, min_size=11, max_size=11), st.none() | st.floats(0.1, 50))
+def test_a_round_trip_keeps_every_bit(tmp_path, format, values, temperature):
+    problem = Problem.from_terms(
+        5,
+        list(itertools.combinations(range(4), 2)),
+        values[:6],
+        fields=0 if format == "maxcut" else [*values[6:10], 0],
+        offset=values[10],
+        start_temperature=temperature,
+    )
+    write_problem(problem, tmp_path / "f", format)
+    back = read_problem(tmp_path / "f", format)
+    assert (back.model_hash, back.start_temperature) == (problem.model_hash, temperature)
+
+
+@pytest.mark.parametrize("format", INSTANCE_FORMATS)
+def test_an_export_is_recognised_and_keeps_its_objective(read, tmp_path, format):
+    for problem in (penrose2(n=40), replace(read(TRIANGLE, "maxcut"), start_temperature=2.0)):
+        write_problem(problem, tmp_path / "out", format)
+        back = read_problem(tmp_path / "out")
+        assert back.model_hash == problem.model_hash
+        assert back.start_temperature == problem.start_temperature
+    assert back.content_hash == problem.content_hash
+
+
+def test_an_exported_qubo_has_the_energy_but_for_a_constant_without_its_comment(read, tmp_path):
+    problem = random_problem(5, seed=1)
+    assert write_problem(problem, tmp_path / "f.qubo") == "qubo"
+    bare = read((tmp_path / "f.qubo").read_text().split("\n", 1)[1])
+    assert np.ptp(objectives(bare) - plain_energies(problem, all_states(5))) < 1e-12
+    assert objectives(read_problem(tmp_path / "f.qubo")) == pytest.approx(objectives(bare))
+
+
+def test_a_gset_file_is_written_as_it_was_read(read, tmp_path):
+    write_problem(read("3 2\n1 2 1\n2 3 -1\n", "maxcut"), tmp_path / "out", "maxcut")
+    assert (tmp_path / "out").read_text() == "3 2\n1 2 1\n2 3 -1\n"
+
+
+def test_an_edit_to_an_export_wins_over_its_comment(read, tmp_path):
+    write_problem(Problem.from_terms(2, [(0, 1)], [1], fields=[1e-40, 0]), tmp_path / "f.qubo")
+    edited = (tmp_path / "f.qubo").read_text().replace("\n0 0 -2\n", "\n0 0 4\n")
+    assert read(edited).fields.tolist() == [3, 0]
+
+
+def test_a_cut_off_coo_export_is_refused(read, tmp_path):
+    write_problem(random_problem(5, seed=1), tmp_path / "f.coo")
+    with pytest.raises(InputError, match="line 5: the file ends after 3"):
+        read("\n".join((tmp_path / "f.coo").read_text().split("\n")[:5]))
+
+
+def test_a_refused_export_leaves_the_old_file(tmp_path):
+    (tmp_path / "f").write_text("old")
+    with pytest.raises(InputError, match="fields; use --format ising"):
+        write_problem(random_problem(4, seed=0), tmp_path / "f", "maxcut")
+    with pytest.raises(InputError, match="cannot be written"):
+        write_problem(random_problem(4, seed=0), tmp_path / "f" / "g")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_dimod_reads_our_coo_to_the_last_bit_and_we_read_its(read, tmp_path):
+    coo = pytest.importorskip("dimod.serialization.coo")
+    write_problem(Problem.from_terms(3, [(0, 1)], [1e-7], fields=[1e22, 0, 0]), tmp_path / "f.coo")
+    model = coo.loads((tmp_path / "f.coo").read_text())
+    assert (model.quadratic[0, 1], dict(model.linear)) == (1e-7, {0: 1e22, 1: 0, 2: 0})
+    model.quadratic[0, 1] = -0.25
+    assert read(coo.dumps(model, vartype_header=True)).couplings.tolist() == [-0.25]
+
+
+def test_one_public_problem_is_the_same_in_two_formats(public_data):
+    folder = public_data / "instances"
+    biqmac = read_problem(folder / "bqp50-1.sparse", "biqmac")
+    assert read_problem(folder / "bqp50_1.qubo", maximize=True).model_hash == biqmac.model_hash
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "spins", "couplings"),
+    [
+        ("G1.txt", "maxcut", 800, 19176),
+        ("G81.txt", "maxcut", 20000, 40000),
+        ("t3g5_5555", "maxcut", 125, 375),
+        ("chimera128_001.txt", "ising", 128, 352),
+    ],
+)
+def test_public_files_have_their_published_sizes(public_data, name, format, spins, couplings):
+    problem = read_problem(public_data / "instances" / name, format)
+    assert (problem.n_spins, len(problem.pairs)) == (spins, couplings)

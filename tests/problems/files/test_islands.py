@@ -1,0 +1,195 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from isingbench.errors import InputError
+from isingbench.problems.dipolar import dipolar_problem
+from isingbench.problems.files import read_problem, write_csv, write_problem
+from isingbench.problems.lattices.ice import honeycomb, square_ice
+from isingbench.problems.lattices.penrose import penrose1, penrose2
+from tests.oracles import all_states, plain_energies, random_problem
+
+CROSS = "x,y,angle\n-200,0,0\n200,0,0\n0,-200,90\n0,200,90\n"
+LATTICES = [honeycomb(L=1), honeycomb(L=3), square_ice(L=1), square_ice(L=3), penrose1(n=105)]
+shared_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, **options):
+        (tmp_path / "f.csv").write_bytes(text.encode())
+        return read_problem(tmp_path / "f.csv", **{"note": print, **options})
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CROSS, {}),
+        (CROSS.replace("200", "2e-7"), {}),
+        (
+            "\ufeff" + CROSS.upper().replace(",", ";").replace("200", "0,2").replace("\n", "\r\n"),
+            {},
+        ),
+        (CROSS.replace("90", repr(math.pi / 2)), {}),
+        (CROSS.replace("90", repr(math.pi / 2)).replace("angle", "Angle (rad)"), {}),
+        (CROSS, {"angles": "degrees", "edge_length": 400, "range": "all"}),
+        ("x,y,dx,dy\n-1,0,2,0\n1,0,2,0\n0,-1,0,2\n0,1,0,2\n", {}),
+        ("x,y,angle,tail,head\n-1,0,0,5,9\n1,0,0,9,6\n0,-1,90,7,9\n0,1,90,9,8\n", {}),
+    ],
+)
+def test_a_square_vertex_has_its_four_known_energies(read, text, options):
+    problem = read(text, **options)
+    levels = np.unique(plain_energies(problem, all_states(4)).round(9))
+    assert levels == pytest.approx([4 - 12 * math.sqrt(2), -4, 0, 4 + 12 * math.sqrt(2)])
+    assert problem.geometry.charges(np.array([1, -1, 1, -1])).max() == 4
+
+
+@shared_folder
+@given(
+    st.sampled_from(LATTICES),
+    st.floats(0, 360),
+    st.sampled_from([1e-9, 1, 437.5]),
+    st.sampled_from([0, 0.02]),
+    st.integers(0, 99),
+)
+def test_vertices_are_found_at_any_turn_unit_and_polarity(
+    tmp_path, lattice, turn, unit, noise, seed
+):
+    rng = np.random.default_rng(seed)
+    n_spins, geometry = lattice.n_spins, lattice.geometry
+    centres = geometry.centres + rng.normal(size=(n_spins, 2)) * noise
+    places = (centres @ (1, 1j) + 17) * np.exp(1j * np.radians(turn)) * unit
+    spins = rng.choice([-1, 1], n_spins)
+    angles = np.angle(geometry.axes @ (1, 1j) * spins, deg=True) + turn
+    write_csv(
+        tmp_path / "f.csv", {"x": places.real, "y": places.imag, "angle": angles, "spin": spins}
+    )
+    problem = read_problem(tmp_path / "f.csv")
+    all_up = np.ones(n_spins, np.int8)
+    assert sorted(problem.geometry.coordination()) == sorted(geometry.coordination())
+    charges = problem.geometry.charges(problem.measured_state)
+    assert sorted(charges) == sorted(geometry.charges(all_up))
+    assert noise or problem.energy(spins) == pytest.approx(lattice.energy(all_up), abs=1e-7)
+
+
+def test_a_pinwheel_has_no_vertices_and_needs_a_range(read):
+    geometry = square_ice(L=3).geometry
+    rows = zip(geometry.centres, geometry.axes, strict=True)
+    text = "x,y,angle\n" + "".join(f"{x},{y},{45 + 90 * up}\n" for (x, y), (_, up) in rows)
+    with pytest.raises(InputError, match=r"do not meet.*--range"):
+        read(text)
+    assert read(text, range="all").geometry.ends is None
+
+
+def test_without_vertices_the_unit_is_the_nearest_distance_unless_given(read):
+    side_by_side, notes = "x,y,angle\n0,0,90\n2,0,90\n", []
+    assert read(side_by_side, range="1", note=notes.append).couplings.tolist() == [1]
+    assert "units of 2" in notes[0]
+    assert read(side_by_side, range="all", edge_length=1).couplings.tolist() == [1 / 8]
+
+
+def test_an_island_that_meets_no_other_is_reported(read):
+    notes = []
+    read(CROSS + "400,200,90\n5000,0,0\n", note=notes.append)
+    assert "1 of 6 islands share no vertex" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("x,y,angle\n0,0,2\n1,0,3\n", {}, "degrees or radians.*--angles"),
+        ("x,y,angle\n0,0,0.4\n1,0,1.3\n", {}, "degrees or radians.*--angles"),
+        (CROSS.replace("angle", "angle_deg"), {"angles": "radians"}, "in degrees"),
+        (CROSS.replace("angle", "angle (gon)"), {}, "line 1: 'gon'"),
+        (CROSS.replace("x,y", "x (nm),y (um)"), {}, "line 1: x and y differ"),
+        (CROSS + "200,0,45\n", {}, "line 6: .* same centre"),
+        (CROSS + "7,", {}, "line 6: y is empty"),
+        (CROSS + "7,7,NaN\n", {}, "line 6: angle is 'NaN'"),
+        ("x,y,angle,spin\n0,0,0,1\n1,0,0,0\n", {}, "line 3: spin is neither"),
+        ("x,y,angle,range\n0,0,0,all\n1,0,0,2\n", {}, "line 3: the range changes"),
+        ("x,y,angle\n", {}, "no islands"),
+        ("x,y\n0,0\n", {}, "no header with the columns x,y,angle"),
+        (CROSS, {"range": "near"}, "range=near"),
+        (CROSS, {"maximize": True}, "--maximize"),
+        ("p qubo 0 1 0 0\n", {"range": "all"}, "--range is for tables"),
+    ],
+)
+def test_a_bad_table_is_refused(read, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **options)
+
+
+@settings(shared_folder, max_examples=100)
+@given(st.lists(st.tuples(*[st.sampled_from([0, 1, 2, 0.5, 90, 1e-200, 1e99])] * 3), max_size=5))
+def test_any_islands_are_read_or_refused(read, rows):
+    try:
+        text = "x,y,angle\n" + "".join(f"{x},{y},{angle}\n" for x, y, angle in rows)
+        assert read(text, range="all").n_spins == len(rows)
+    except InputError as error:
+        assert "\n" not in str(error)
+
+
+def test_flatspin_tables_give_the_geometry_and_a_state(read, tmp_path):
+    text = f"# posx posy angle\n-.5 0 0\n.5 0 0\n0 -.5 {math.pi / 2}\n0 .5 {math.pi / 2}\n"
+    spins = tmp_path / "spin.csv"
+    spins.write_text("# t spin0 spin1 spin2 spin3\n0 1 1 1 1\n100 1 -1 -1 1\n")
+    problem = read(text, spins=spins)
+    assert problem.model_hash == read(CROSS).model_hash
+    assert problem.measured_state.tolist() == [1, -1, -1, 1]
+    assert read(text, spins=spins, spin_row=0).measured_state.tolist() == [1, 1, 1, 1]
+    for row in (2, -3):
+        with pytest.raises(InputError, match=f"no row {row}"):
+            read(text, spins=spins, spin_row=row)
+    with pytest.raises(InputError, match="line 1: 4 spin columns for 5 islands"):
+        read(text + "1.5 0 0\n", spins=spins)
+    spins.write_text(spins.read_text()[:-3])
+    with pytest.raises(InputError, match=r"line 3: .*cut off"):
+        read(text, spins=spins)
+
+
+def stretched():
+    """Islands too far apart for their vertices to be inferred."""
+    geometry = square_ice(L=2).geometry
+    return dipolar_problem(replace(geometry, centres=geometry.centres * (1, 3)))
+
+
+@pytest.mark.parametrize("format", ["islands", "flatspin"])
+@pytest.mark.parametrize(
+    "problem",
+    [
+        penrose2(n=640),
+        honeycomb(L=2, range="all"),
+        square_ice(L=8, range=1.7),
+        replace(honeycomb(L=1), measured_state=[1, -1, 1, 1, -1, -1]),
+        stretched(),
+    ],
+)
+def test_a_round_trip_keeps_every_bit(tmp_path, problem, format):
+    write_problem(problem, tmp_path / "f", format)
+    back = read_problem(tmp_path / "f")
+    assert (back.model_hash, back.start_temperature) == (
+        problem.model_hash,
+        problem.start_temperature,
+    )
+    assert np.array_equal(back.measured_state, problem.measured_state)
+    assert np.array_equal(back.geometry.centres, problem.geometry.centres)
+    assert sorted(back.geometry.coordination()) == sorted(problem.geometry.coordination())
+
+
+def test_an_edited_angle_wins_over_the_exported_axis(read, tmp_path):
+    write_problem(read(CROSS), tmp_path / "out.csv")
+    edited = (tmp_path / "out.csv").read_text().replace(",90.0,", ",270,")
+    assert read(edited).geometry.axes[:, 1].tolist() == [0, 0, -1, -1]
+
+
+def test_only_a_dipolar_problem_is_written_as_islands(tmp_path):
+    for problem in (random_problem(3, seed=0), replace(honeycomb(L=1), offset=1)):
+        with pytest.raises(InputError, match="--format ising"):
+            write_problem(problem, tmp_path / "f.csv")
+    assert not list(tmp_path.iterdir())
