@@ -1,0 +1,80 @@
+"""A toggle run, before and after, with the marks of the paper's Fig. 6."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from isingbench.arrays import Array, Spins
+from isingbench.bench.plots.lattice import draw_state
+from isingbench.bench.plots.style import BLUE, GREEN, GREY, ORANGE, SKY, literal, new_figure
+from isingbench.bench.stored import StoredRun
+from isingbench.problems.geometry import Geometry
+from isingbench.solvers.toggle.vertices import frustrated, surrounded
+
+# By charge; a larger one is drawn as 3. The sizes are in edge lengths.
+_MARKS = {
+    3: ("s", "#D7191C", 0.42),
+    2: ("o", ORANGE, 0.34),
+    1: ("*", GREEN, 0.46),
+    -1: ("*", "#E6C200", 0.46),
+    -2: ("o", SKY, 0.34),
+    -3: ("s", "#D01CC8", 0.42),
+}
+_PANEL_POINTS = 380
+_LARGEST_VECTOR_PLOT = 20_000
+
+
+def draw(run: StoredRun) -> Figure:
+    """The start with the islands to toggle marked, beside the result."""
+    assert run.state is not None
+    problem, toggled = run.problem, np.asarray(run.tables["toggles"]["index"], np.int64)
+    start = run.state.copy()
+    start[toggled] *= -1
+    geometry = problem.geometry
+    has_islands = geometry is not None and geometry.axes is not None
+    width, height = (1, 1) if geometry is None else np.ptp(geometry.centres, axis=0) + 2
+    figure = new_figure(11, 1.1 + 5.3 * float(np.clip(height / width, 0.3, 1.2)))
+    figure.suptitle(literal(f"{run.row['problem']}: {len(toggled)} toggles"))
+    edge_points = _PANEL_POINTS / max(width, height / 1.2)
+    colours = np.full(problem.n_spins, GREY)
+    colours[toggled] = BLUE
+    legend: dict[int, Line2D] = {}
+    panels = figure.subplots(1, 2)
+    for axes, name, state in zip(panels, ("Before", "After"), (start, run.state), strict=True):
+        draw_state(axes, problem, state, colours if has_islands else None)
+        title = f"{name}: energy per spin {problem.energy(state) / problem.n_spins:.4g}"
+        if geometry is not None and "charges" in run.tables:
+            legend |= _draw_charges(axes, geometry, state, edge_points)
+            title += f", {frustrated(geometry, state).sum()} ±3q vertices"
+        axes.set_title(title, fontsize=11)
+    handles = [legend[charge] for charge in sorted(legend, reverse=True)]
+    if geometry is not None:
+        square = _mark(panels[0], geometry.centres[toggled], "s", BLUE, 0.6 * edge_points)
+        square.set(markerfacecolor="none", markeredgewidth=0.07 * edge_points, label="toggled")
+        handles.append(square)
+        key = figure.legend(handles=handles, loc="outside lower center", ncols=9, frameon=False)
+        for handle in key.get_lines():
+            handle.set(markersize=9, markeredgewidth=1)
+    return figure
+
+
+def _draw_charges(
+    axes: Axes, geometry: Geometry, state: Spins, edge_points: float
+) -> dict[int, Line2D]:
+    assert geometry.vertices is not None
+    charges = geometry.charges(state) * (surrounded(geometry) | frustrated(geometry, state))
+    lines = {}
+    for charge in map(int, np.unique(charges[charges != 0])):
+        marker, colour, size = _MARKS[max(-3, min(3, charge))]
+        marker = "D" if abs(charge) > 3 else marker
+        places = geometry.vertices[charges == charge]
+        lines[charge] = _mark(axes, places, marker, colour, size * edge_points)
+        lines[charge].set_label(f"{charge:+d}q".replace("1q", "q").replace("-", "−"))
+    return lines
+
+
+def _mark(axes: Axes, places: Array, marker: str, colour: str, points: float) -> Line2D:
+    (line,) = axes.plot(*places.T, linestyle="none", marker=marker, color=colour)
+    line.set(markersize=points, markeredgewidth=0, rasterized=len(places) > _LARGEST_VECTOR_PLOT)
+    return line

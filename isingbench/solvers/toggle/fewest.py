@@ -1,0 +1,106 @@
+"""The fewest toggles that bring every vertex's charge within bounds, as a minimum-cost flow.
+
+Toggling an island moves one arrowhead from the vertex that it points at to its other end. So
+arrowheads flow against the moments, one at most through each island, at a cost of one. A hub
+joined to every vertex, at no cost, takes up what the bounds leave free.
+
+The flow is found by the primal-dual method: shortest paths set the potentials, and a maximum
+flow fills the arcs of no reduced cost. No reduced cost is ever negative, which proves it least.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra, maximum_flow
+
+from isingbench.arrays import Array, Spins
+from isingbench.problems.geometry import Geometry
+from isingbench.solvers.interface import Declined
+
+
+def fewest_toggles(
+    geometry: Geometry, start: Spins, lowest: Array, highest: Array, should_stop: Callable[[], bool]
+) -> Array:
+    """The islands to toggle. The bounds (vertices,) are charges that each vertex can have.
+
+    Raises `Declined` when no state is within them. If it is stopped, some may not be met yet.
+    """
+    assert geometry.ends is not None
+    charges = geometry.charges(start)
+    nearest = charges.clip(lowest, highest)
+    hub, free = len(charges), np.flatnonzero(lowest < highest)
+    tails, heads = np.where(start[:, None] > 0, geometry.ends, geometry.ends[:, ::-1]).T
+    # Arcs come in pairs: the second half runs back along the first.
+    sources, targets = np.r_[heads, free], np.r_[tails, np.full(len(free), hub)]
+    sources, targets = np.r_[sources, targets], np.r_[targets, sources]
+    is_island = np.arange(len(start) + len(free)) < len(start)
+    costs = np.r_[1 * is_island, -1 * is_island]
+    room = np.r_[
+        np.ones(len(start), np.int64),
+        (highest - nearest)[free] // 2,
+        np.zeros(len(start), np.int64),
+        (nearest - lowest)[free] // 2,
+    ]
+    excess = np.append(charges - nearest, (nearest - charges).sum()) // 2
+    potentials = np.zeros(hub + 1, np.int64)
+    while excess.any() and not should_stop():
+        arcs = np.flatnonzero(room)
+        reduced = costs[arcs] + potentials[sources[arcs]] - potentials[targets[arcs]]
+        graph = _graph(reduced.astype(np.float64), sources[arcs], targets[arcs], hub + 1)
+        distances = dijkstra(graph, indices=np.flatnonzero(excess > 0), min_only=True)
+        reached = np.isfinite(distances)
+        if not reached[excess < 0].any():
+            raise Declined(_obstacle(geometry, reached, excess, lowest, highest))
+        rises = np.minimum(distances, distances[reached].max()).astype(np.int64)
+        potentials += rises
+        arcs = arcs[reduced + rises[sources[arcs]] == rises[targets[arcs]]]
+        flows = _push(sources[arcs], targets[arcs], room[arcs], excess)
+        room[arcs] -= flows
+        room[(arcs + len(room) // 2) % len(room)] += flows
+        np.subtract.at(excess, sources[arcs], flows)
+        np.add.at(excess, targets[arcs], flows)
+    return np.flatnonzero(room[: len(start)] == 0)
+
+
+def _graph(values: Array, sources: Array, targets: Array, size: int) -> csr_array:
+    return csr_array((values, (sources.astype(np.int32), targets.astype(np.int32))), (size, size))
+
+
+def _push(sources: Array, targets: Array, room: Array, excess: Array) -> Array:
+    """The flow on each arc that carries as much as it can from excesses to deficits."""
+    spring, drain = len(excess), len(excess) + 1
+    giving, taking = np.flatnonzero(excess > 0), np.flatnonzero(excess < 0)
+    network = _graph(
+        np.r_[room, excess[giving], -excess[taking]].astype(np.int32),
+        np.r_[sources, np.full(len(giving), spring), taking],
+        np.r_[targets, giving, np.full(len(taking), drain)],
+        drain + 1,
+    )
+    return np.asarray(maximum_flow(network, spring, drain).flow[sources, targets]).clip(0)
+
+
+def _obstacle(
+    geometry: Geometry, reached: Array, excess: Array, lowest: Array, highest: Array
+) -> str:
+    """A connected set of vertices whose bounds ask more than the islands leaving it can give."""
+    assert geometry.ends is not None
+    # The side of the cut without the hub is stuck, with too many arrowheads or too few.
+    sign = -1 if reached[-1] else 1
+    stuck = reached[:-1] != reached[-1]
+    inner = geometry.ends[stuck[geometry.ends].all(axis=1)]
+    labels = connected_components(_graph(np.ones(len(inner)), *inner.T, len(stuck)))[1]
+    group = labels == labels[np.flatnonzero(stuck & (sign * excess[:-1] > 0))[0]]
+    leaving = int((group[geometry.ends].sum(axis=1) == 1).sum())
+    total = int((highest if sign > 0 else lowest)[group].sum())
+    members = np.flatnonzero(group)
+    names = ", ".join(map(str, members[:8])) + f" and {len(members) - 8} more" * (len(members) > 8)
+    limit = (
+        f"the {leaving} islands that join them to the rest give {-sign * leaving:+d} at best"
+        if leaving
+        else "the charges of a whole array total 0"
+    )
+    return (
+        f"no state has these charges: vertices {names} would total {total:+d}, but {limit}; "
+        "change one of them"
+    )
