@@ -88,7 +88,7 @@ class CsvTable:
             return f"is {quoted(cell)} among decimal commas; use one decimal mark and no grouping"
         if _THOUSANDS.fullmatch(cell):
             return f"is {quoted(cell)}, whose comma may group thousands; use decimal points"
-        return f"is {quoted(cell)}; give a finite number"
+        return f"is {quoted(cell)}; give a finite number, with no unit or grouping"
 
     def _column(self, name: str) -> int:
         if (count := self.header.names.count(name)) != 1:
@@ -150,7 +150,7 @@ def find_header(lines: Iterable[str], required: Required) -> Header | None:
     for line, text in enumerate(islice(lines, MAX_LINES_ABOVE_HEADER + 1), 1):
         for delimiter in DELIMITERS:
             try:
-                cells = next(_split([text.lower().lstrip("# ")], delimiter), [])
+                cells: list[str] = next(_split([text.lower().lstrip("# ")], delimiter), [])
             except csv.Error:
                 continue
             parts = [_name_and_unit(cell.strip()) for cell in cells]

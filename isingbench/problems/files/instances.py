@@ -1,8 +1,8 @@
 """What the terms of each instance format mean."""
 
+import logging
 import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,6 +38,7 @@ LAYOUTS = {
     "coo-spin": Layout(None, 0),
     "coo-binary": Layout(None, 0, binary=True),
 }
+log = logging.getLogger(__name__)
 _VARTYPE = re.compile(r"vartype\s*[:=]\s*(spin|binary)\b", re.IGNORECASE)
 
 
@@ -52,9 +53,7 @@ def stated_format(path: Path, preamble: Preamble) -> str | None:
     return extras.format if extras and extras.format in LAYOUTS else None
 
 
-def read_instance(
-    path: Path, preamble: Preamble, format: str, *, maximize: bool, note: Callable[[str], None]
-) -> Problem:
+def read_instance(path: Path, preamble: Preamble, format: str, *, maximize: bool) -> Problem:
     """The problem in a file of one of the `LAYOUTS`."""
     layout = LAYOUTS[format]
     _check_header(path, preamble, format)
@@ -74,7 +73,7 @@ def read_instance(
         pairs, values = _one_triangle(triples, pairs, repeats, originals)
     elif len(repeats):
         fault = f"a pair is listed again ({len(repeats):,} such lines in all); its values add"
-        note(str(triples.error(int(repeats.min()), fault)))
+        log.warning(str(triples.error(int(repeats.min()), fault)))
     problem = plain_problem(format, n_spins, pairs, values)
     if extras:
         problem = extras.restore(problem)

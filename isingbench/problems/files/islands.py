@@ -1,6 +1,6 @@
 """A table of islands as a dipolar problem."""
 
-from collections.abc import Callable
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,17 +30,18 @@ from isingbench.problems.vertices import (
 )
 
 MAX_COORDINATE = 1e100
+log = logging.getLogger(__name__)
 
 
-def read_islands(path: Path, options: IslandOptions, note: Callable[[str], None]) -> Problem:
+def read_islands(path: Path, options: IslandOptions) -> Problem:
     """The problem in an island CSV or a flatspin geometry table."""
     table = read_table(path, REQUIRED)
     if not len(table):
         raise InputError(f"{path} has no islands; give a row for each under the header")
     centres = _centres(table)
-    state = _spins(table) if "spin" in table else None
+    state = _spins(table) if "spin" in table and any(table.texts("spin")) else None
     if angle := _present(table, ANGLE_NAMES):
-        axes = read_axes(table, angle, centres, options.angles, note)
+        axes = read_axes(table, angle, centres, options.angles)
     else:
         state = np.ones(len(table), np.int8) if state is None else state
         axes = _moments(table) * state[:, None]
@@ -59,9 +60,9 @@ def read_islands(path: Path, options: IslandOptions, note: Callable[[str], None]
             "or give bench import --range RADIUS or --range all"
         )
     if geometry.ends is None:
-        note(f"{path}: the ends meet at no vertices; lengths are in units of {length:.6g}")
+        log.info(f"{path}: the ends meet at no vertices; lengths are in units of {length:.6g}")
     elif lone := (geometry.coordination()[geometry.ends] == 1).all(axis=1).sum():
-        note(f"{path}: {lone:,} of {len(table):,} islands share no vertex with another")
+        log.warning(f"{path}: {lone:,} of {len(table):,} islands share no vertex with another")
     problem = dipolar_problem(geometry, reach, measured_state=state)
     return replace(problem, start_temperature=_setting(table, "start_temperature"))
 

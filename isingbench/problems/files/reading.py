@@ -1,7 +1,5 @@
 """From a path to a problem: settling the format, and never guessing it."""
 
-import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +20,11 @@ def read_problem(
     format: str | None = None,
     *,
     maximize: bool = False,
-    note: Callable[[str], None] = warnings.warn,
     **island_options: Any,
 ) -> Problem:
     """The problem in a file. `format` may be left out where the file makes it certain.
 
-    `island_options` are the fields of `IslandOptions`. `note` hears what the user should know.
+    `island_options` are the fields of `IslandOptions`.
     """
     path = Path(path).expanduser()
     if format is not None and format not in FORMATS:
@@ -41,13 +38,13 @@ def read_problem(
             raise InputError("the dipolar energy of islands is minimised; leave --maximize out")
         if format == "flatspin":
             options = options.model_copy(update={"angles": options.angles or "radians"})
-        return read_islands(path, options, note)
+        return read_islands(path, options)
     preamble = read_preamble(path)
     format = _instance_format(path, preamble, format)
     if given:
         flag = next(iter(given)).replace("_", "-")
         raise InputError(f"--{flag} is for tables of islands, and {path} is {format}; leave it out")
-    return read_instance(path, preamble, format, maximize=maximize, note=note)
+    return read_instance(path, preamble, format, maximize=maximize)
 
 
 def _is_table(path: Path) -> bool:

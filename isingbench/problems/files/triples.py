@@ -17,6 +17,8 @@ from isingbench.problems.model import MAX_COUPLINGS, MAX_SPINS, check_size
 
 MAX_BYTES = 2**31
 MAX_LINES = MAX_COUPLINGS + 2 * MAX_SPINS
+ARROW_FROM_BYTES = 2**21
+"""A smaller file is parsed in the time that importing pyarrow takes."""
 _COMMENT = re.compile(r"[#%]|[cC]")
 
 
@@ -106,13 +108,39 @@ def read_preamble(path: Path) -> Preamble:
 
 def read_triples(path: Path, preamble: Preamble) -> Triples:
     """Read the terms below `preamble`. Each has three finite numbers."""
-    with open_text(path, MAX_BYTES) as stream:
-        rows = _parse(islice(stream, preamble.length, MAX_LINES))
-        if rows is not None and next(stream, None) is not None:
-            raise _too_long(path)
+    rows = _parse_regular(path, preamble) if path.stat().st_size > ARROW_FROM_BYTES else None
+    if rows is None:
+        with open_text(path, MAX_BYTES) as stream:
+            rows = _parse(islice(stream, preamble.length, MAX_LINES))
+            if rows is not None and next(stream, None) is not None:
+                raise _too_long(path)
     if rows is None:
         rows = np.concatenate([np.empty((0, 3)), *_parse_with_care(path, preamble)])
     return Triples(path, preamble, rows[:, :2], rows[:, 2])
+
+
+def _parse_regular(path: Path, preamble: Preamble) -> Floats | None:
+    """(terms, 3), several times faster than `_parse`, or None unless single spaces part them."""
+    import pyarrow
+    from pyarrow import csv
+
+    blocks, count = [np.empty((0, 3))], 0
+    names = ["i", "j", "value"]
+    try:
+        with pyarrow.OSFile(str(path)) as stream:
+            for batch in csv.open_csv(
+                stream,
+                csv.ReadOptions(skip_rows=preamble.length, column_names=names, use_threads=False),
+                csv.ParseOptions(delimiter=" ", quote_char=False),
+                csv.ConvertOptions(column_types=dict.fromkeys(names, "float64"), null_values=[]),
+            ):
+                blocks.append(np.asarray(batch.to_tensor()))
+                if (count := count + len(batch)) > MAX_LINES:
+                    raise _too_long(path)
+    except pyarrow.ArrowInvalid:
+        return None
+    rows = np.concatenate(blocks)
+    return rows if np.isfinite(rows).all() else None
 
 
 def _parse(lines: Iterable[str]) -> Floats | None:

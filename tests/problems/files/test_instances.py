@@ -17,8 +17,12 @@ INSTANCE_FORMATS = ["maxcut", "biqmac", "qubo", "ising", "coo", "coo-binary"]
 shared_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["small", "large"])
+def read(tmp_path, monkeypatch, request):
+    """Reads text by the parser for small files, and by that for large ones."""
+    if request.param == "large":
+        monkeypatch.setattr(triples, "ARROW_FROM_BYTES", 0)
+
     def read_text(text, format=None, **options):
         (tmp_path / "f.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
         return read_problem(tmp_path / "f.txt", format, **options)
@@ -86,6 +90,7 @@ def test_ising_takes_either_base_with_or_without_a_header(read, text):
         TRIANGLE.replace("\n", "\r"),
         TRIANGLE.replace(" ", "\t").strip(),
         "\n# title\n" + TRIANGLE.replace("\n", "  \n \n"),
+        "\ufeff\r\n# a\r\n\r\n" + TRIANGLE.replace("\n", "\r\n\r\n"),
         "% caf\xe9\n".encode("latin-1") + TRIANGLE.encode(),
         "3 3 J\n1 2 +1 # first\n3 2 25e-1\n1 3 -4.\n",
     ],
@@ -94,11 +99,10 @@ def test_files_as_people_save_them_read_as_clean_ones(read, text):
     assert read(text, "maxcut").content_hash == read(TRIANGLE, "maxcut").content_hash
 
 
-def test_a_pair_listed_twice_adds_and_says_so(read):
-    notes = []
-    problem = read("2 2\n1 2 1\n\n2 1 3\n", "maxcut", note=notes.append)
+def test_a_pair_listed_twice_adds_and_says_so(read, caplog):
+    problem = read("2 2\n1 2 1\n\n2 1 3\n", "maxcut")
     assert problem.couplings.tolist() == [4]
-    assert len(notes) == 1 and "line 4" in notes[0]
+    assert "line 4: a pair is listed again" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -142,7 +146,7 @@ def test_a_bad_file_is_refused_with_its_line(read, text, format, message):
 def test_files_past_the_limits_are_refused(read, monkeypatch):
     monkeypatch.setattr(triples, "MAX_LINES", 3)
     with pytest.raises(InputError, match="limit of 3 lines"):
-        read(TRIANGLE, "maxcut")
+        read("1 2 1\n" * 4, "ising")
     monkeypatch.setattr(triples, "MAX_BYTES", 8)
     with pytest.raises(InputError, match=r"limit of .* MiB"):
         read(TRIANGLE, "maxcut")
@@ -155,7 +159,7 @@ WORDS = ["1", "2", "0", "3", "-1", ".5", "1e308", "nan", "p qubo", "c", "#", "x"
 @given(st.lists(st.sampled_from(WORDS), max_size=16), st.sampled_from([None, *INSTANCE_FORMATS]))
 def test_any_text_is_read_or_refused_in_one_line(read, words, format):
     try:
-        assert read(" ".join(words), format, note=print).n_spins >= 1
+        assert read(" ".join(words), format).n_spins >= 1
     except InputError as error:
         assert "\n" not in str(error)
 
@@ -166,7 +170,7 @@ VALUES = st.floats(-1e40, 1e40, allow_subnormal=False) | st.sampled_from([1e-7, 
 @shared_folder
 @pytest.mark.parametrize("format", INSTANCE_FORMATS)
 @given(st.lists(VALUES, min_size=11, max_size=11), st.none() | st.floats(0.1, 50))
-def test_a_round_trip_keeps_every_bit(tmp_path, format, values, temperature):
+def test_a_round_trip_keeps_every_bit(read, tmp_path, format, values, temperature):
     problem = Problem.from_terms(
         5,
         list(itertools.combinations(range(4), 2)),
@@ -176,7 +180,7 @@ def test_a_round_trip_keeps_every_bit(tmp_path, format, values, temperature):
         start_temperature=temperature,
     )
     write_problem(problem, tmp_path / "f", format)
-    back = read_problem(tmp_path / "f", format)
+    back = read((tmp_path / "f").read_text(), format)
     assert (back.model_hash, back.start_temperature) == (problem.model_hash, temperature)
 
 

@@ -22,7 +22,7 @@ shared_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixt
 def read(tmp_path):
     def read_text(text, **options):
         (tmp_path / "f.csv").write_bytes(text.encode())
-        return read_problem(tmp_path / "f.csv", **{"note": print, **options})
+        return read_problem(tmp_path / "f.csv", **options)
 
     return read_text
 
@@ -31,6 +31,7 @@ def read(tmp_path):
     ("text", "options"),
     [
         (CROSS, {}),
+        (CROSS.replace("angle", "angle,spin"), {}),
         (CROSS.replace("200", "2e-7"), {}),
         (
             "\ufeff" + CROSS.upper().replace(",", ";").replace("200", "0,2").replace("\n", "\r\n"),
@@ -87,17 +88,17 @@ def test_a_pinwheel_has_no_vertices_and_needs_a_range(read):
     assert read(text, range="all").geometry.ends is None
 
 
-def test_without_vertices_the_unit_is_the_nearest_distance_unless_given(read):
-    side_by_side, notes = "x,y,angle\n0,0,90\n2,0,90\n", []
-    assert read(side_by_side, range="1", note=notes.append).couplings.tolist() == [1]
-    assert "units of 2" in notes[0]
+def test_without_vertices_the_unit_is_the_nearest_distance_unless_given(read, caplog):
+    caplog.set_level("INFO", "isingbench")
+    side_by_side = "x,y,angle\n0,0,90\n2,0,90\n"
+    assert read(side_by_side, range="1").couplings.tolist() == [1]
+    assert "units of 2" in caplog.text
     assert read(side_by_side, range="all", edge_length=1).couplings.tolist() == [1 / 8]
 
 
-def test_an_island_that_meets_no_other_is_reported(read):
-    notes = []
-    read(CROSS + "400,200,90\n5000,0,0\n", note=notes.append)
-    assert "1 of 6 islands share no vertex" in notes[0]
+def test_an_island_that_meets_no_other_is_reported(read, caplog):
+    read(CROSS + "400,200,90\n5000,0,0\n")
+    assert "1 of 6 islands share no vertex" in caplog.text
 
 
 @pytest.mark.parametrize(
