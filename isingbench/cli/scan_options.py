@@ -11,20 +11,20 @@ if TYPE_CHECKING:
     from isingbench.problems.mfm.scan import ScanOptions
 
 HeightChannelOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The channel that holds the height")
+    str | None, typer.Option(metavar="NAME", help="The channel that holds the height.")
 ]
 PhaseChannelOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The channel that holds the magnetic signal")
+    str | None, typer.Option(metavar="NAME", help="The channel that holds the magnetic signal.")
 ]
 CropOption = Annotated[
-    str | None, typer.Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="The pixels to read")
+    str | None, typer.Option(metavar="LEFT,TOP,RIGHT,BOTTOM", help="The pixels to read.")
 ]
-InvertOption = Annotated[bool, typer.Option("--invert", help="Dark is north, not bright")]
+InvertOption = Annotated[bool, typer.Option("--invert", help="Dark is north, not bright.")]
 SizeOption = Annotated[
-    str | None, typer.Option(metavar="WIDTH[xHEIGHT]", help="The scanned field, in micrometres")
+    str | None, typer.Option(metavar="WIDTH[xHEIGHT]", help="The scanned field, in micrometres.")
 ]
 ColormapOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The phase picture's matplotlib colour map")
+    str | None, typer.Option(metavar="NAME", help="The phase picture's matplotlib colour map.")
 ]
 
 

@@ -15,6 +15,7 @@ from isingbench.problems.mfm.formats.choice import (
     distinct,
     is_backward,
     is_lifted,
+    namesakes,
     role_of,
 )
 from isingbench.problems.mfm.formats.colours import values_of_colours
@@ -60,13 +61,11 @@ def load_scan(
 ) -> Scan:
     """Read a file that holds both channels, or a height file and a phase file."""
     options = options or ScanOptions()
-    height, phase = _channels(Path(path), None if phase_path is None else Path(phase_path), options)
+    notes: list[str] = []
+    height, phase = _channels(Path(path), Path(phase_path) if phase_path else None, options, notes)
     box, phase_box = _boxes(height, phase, options.crop)
-    notes = []
     if options.crop is None and box.shape != height.values.shape[:2]:
         notes.append(f"left out the picture's border, as with --crop {box}")
-    if phase_path is None and not is_lifted(phase) and options.phase_channel is None:
-        notes.append(f"{phase.name!r} is not marked as a lift pass, so it may show topography")
     heights = _values(height, box, None, notes)
     phases = _values(phase, phase_box, options.colormap, notes)
     rows = _finished_rows(heights, phases)
@@ -86,7 +85,9 @@ def load_scan(
     )
 
 
-def _channels(path: Path, phase_path: Path | None, options: ScanOptions) -> tuple[Channel, Channel]:
+def _channels(
+    path: Path, phase_path: Path | None, options: ScanOptions, notes: list[str]
+) -> tuple[Channel, Channel]:
     def chosen(file: Path, held: list[Channel], role: Role, backward: bool = False) -> Channel:
         try:
             return choose(held, role, getattr(options, f"{role}_channel"), backward=backward)
@@ -107,6 +108,10 @@ def _channels(path: Path, phase_path: Path | None, options: ScanOptions) -> tupl
             f"{height.name!r} is named like a phase and {phase.name!r} like a height; "
             "give the height file first"
         )
+    if len(second) > 1 and options.phase_channel is None and not is_lifted(phase):
+        notes.append(f"{phase.name!r} is not marked as a lift pass, so it may show topography")
+        if others := namesakes(phase, second):
+            notes.append(f"for the other of that title, give --phase-channel {others[-1]!r}")
     return height, phase
 
 

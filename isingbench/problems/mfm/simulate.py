@@ -45,8 +45,7 @@ class SimulatedScan:
 
 def render_scan(geometry: Geometry, state: Spins, imaging: Imaging) -> SimulatedScan:
     """Scan `state`, centred in the frame, with the geometry's y axis pointing up the image."""
-    if geometry.axes is None:
-        raise InputError("this problem has no islands to scan; use an ice lattice")
+    assert geometry.axes is not None
     # Each effect has its own stream, so that turning one on leaves the others as they were.
     sample_rng, drift_rng, dust_rng, noise_rng = np.random.default_rng(imaging.seed).spawn(4)
     middle = (geometry.centres.min(axis=0) + geometry.centres.max(axis=0)) / 2

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 
 from isingbench.arrays import Spins
-from isingbench.errors import InputError
 from isingbench.problems.dipolar import dipolar_problem
 from isingbench.problems.geometry import Geometry
 from isingbench.problems.lattices.ice import honeycomb_geometry, square_geometry
@@ -46,8 +45,7 @@ def generate_state(geometry: Geometry, kind: StateKind, seed: int) -> Spins:
     `saturated` follows a field that points left and a little down, but for a few pinned
     islands. `relaxed` is that state after about 20 sweeps of thermal flips in no field.
     """
-    if geometry.axes is None:
-        raise InputError("this problem has no islands to scan; use an ice lattice")
+    assert geometry.axes is not None
     rng = np.random.default_rng(seed)
     draws = rng.random(len(geometry.centres))
     if kind == "random":

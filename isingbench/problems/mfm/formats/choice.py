@@ -39,6 +39,12 @@ def is_backward(channel: Channel) -> bool:
     return _has(_BACKWARD, channel.name)
 
 
+def namesakes(channel: Channel, channels: Sequence[Channel]) -> list[str]:
+    """The names that `distinct` gave to later channels of the same title."""
+    pattern = rf"{re.escape(channel.name)} \d+"
+    return [other.name for other in channels if re.fullmatch(pattern, other.name, re.IGNORECASE)]
+
+
 def distinct(channels: Sequence[Channel]) -> list[Channel]:
     """The channels, with a number after each repeat of a name."""
     seen: Counter[str] = Counter()

@@ -40,7 +40,8 @@ def values_of_colours(picture: Array, colormap: str | None = None) -> tuple[Floa
         return _places(picture, curve), f"as {name}"
     traced = _traced_curve(sample)
     on_curve = _misfit(sample, traced) <= 2 * _EXACT
-    if _only_brightens(traced) if on_curve else _hue_follows_brightness(picture):
+    allowed = _HUE_ERROR * (2 if _only_brightens(curve) else 1)
+    if _only_brightens(traced) if on_curve else _hue_error(picture) < allowed:
         return picture @ (LUMA / 255), "by their brightness"
     if on_curve:
         traced = traced[::-1] if _runs_downward(traced) else traced
@@ -50,7 +51,7 @@ def values_of_colours(picture: Array, colormap: str | None = None) -> tuple[Floa
     places, redness = _places(picture, curve), _redness(picture, sample)
     if np.corrcoef(places.ravel(), redness.ravel())[0, 1] > 0.9:
         return places, f"as {name}, the nearest map"
-    return redness, "by their hue, with the redder end high"
+    return redness, "by their hue, with the redder end high; a PNG would be sharper"
 
 
 def _matplotlib_curves() -> dict[str, Floats]:
@@ -89,12 +90,13 @@ def _hues(colours: Array) -> Floats:
     return np.asarray(colours - (colours @ LUMA)[..., None])
 
 
-def _hue_follows_brightness(picture: Array) -> bool:
-    """Whether one function of brightness gives the hues. Both are blurred, as JPEG blurs hue."""
+def _hue_error(picture: Array) -> float:
+    """How far the hues are from a function of brightness. Both are blurred, as JPEG blurs hue."""
     from scipy.ndimage import gaussian_filter
 
-    top, left = (max(0, side // 2 - 128) for side in picture.shape[:2])
-    patch = picture[top : top + 256, left : left + 256]
+    # The middle, since a border's colour bleeds inward.
+    top, left = (max(side // 6, side // 2 - 128) for side in picture.shape[:2])
+    patch = picture[top : len(picture) - top, left : picture.shape[1] - left]
     brightness = patch @ LUMA
     knots, step = np.linspace(brightness.min(), brightness.max() + 1, 12, retstep=True)
     ramps = np.maximum(0, 1 - abs(brightness[..., None] - knots) / step)
@@ -103,7 +105,7 @@ def _hue_follows_brightness(picture: Array) -> bool:
         for planes in (ramps, _hues(patch))
     )
     strays = np.linalg.norm(hues - basis @ np.linalg.lstsq(basis, hues)[0], axis=1)
-    return bool(np.sqrt(np.mean(strays**2)) < _HUE_ERROR)
+    return float(np.sqrt(np.mean(strays**2)))
 
 
 def _redness(picture: Array, sample: Floats) -> Floats:

@@ -52,6 +52,8 @@ def _numbers(lines: _Lines) -> Floats:
     check_pixels(len(lines), columns)
     values = np.empty((len(lines), columns))
     for row, (number, line) in enumerate(lines):
+        if "\t\t" in line or ";;" in line or ",," in line:
+            raise InputError(f"line {number} has an empty cell; write NaN for a lost pixel")
         try:
             cells = np.array(line.translate(marks).split(), np.float64)
         except ValueError as error:
