@@ -1,28 +1,31 @@
-"""Simulated annealing: its temperatures, and the loop that takes replicas through them."""
+"""Simulated annealing of any number of reads, with or without a harness to report to."""
 
 import math
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from isingbench.arrays import Floats, Spins
+from isingbench.arrays import Spins
 from isingbench.problems.model import Problem
+from isingbench.solvers.cooling import (
+    STEP_SECONDS,
+    Replicas,
+    cool_in_sweeps,
+    cool_in_time,
+    quench,
+    run_in_turns,
+)
+from isingbench.solvers.temperatures import Schedule, Shape, start_temperature
 
-Shape = Literal["linear", "geometric"]
+__all__ = ["Annealer", "Device", "anneal", "start_temperature"]
 
-
-def start_temperature(problem: Problem) -> float:
-    """The problem's own, or else the root mean square of the local field in a random state."""
-    if problem.start_temperature is not None:
-        return problem.start_temperature
-    terms = np.concatenate([problem.couplings, problem.couplings, problem.fields])
-    if not (largest := float(np.abs(terms).max())):
-        return 1.0
-    bound = problem.fields != 0
-    bound[problem.pairs.ravel()] = True
-    return largest * math.sqrt(np.square(terms / largest).sum() / bound.sum())
+Device = Literal["cpu", "cuda"]
+Cooling = Callable[[Replicas, int], Iterator[float]]
+"""Takes the block with this index through its schedule, and yields the share done."""
 
 
 def anneal(
@@ -36,26 +39,102 @@ def anneal(
     seed: int,
     threads: int = 1,
     should_stop: Callable[[], bool] | None = None,
+    device: Device = "cpu",
 ) -> Spins:
-    """(reads, spins): single-spin Metropolis annealing in site order, from random states."""
-    from isingbench.solvers.kernels.replicas import Block, prepare
+    """(reads, spins): single-spin Metropolis annealing in site order, from random states.
 
-    model = prepare(problem)
-    step = max(1, min(2**14, int(0.01 / model.sweep_seconds)))
+    At `should_stop`, the reads that have begun are quenched and returned, and the rest left out.
+    """
+    annealer = Annealer(problem, seed, threads, device, should_stop or (lambda: False))
+    return annealer.in_sweeps(Schedule.of(problem, t_start, t_end, schedule), reads, sweeps)
 
-    def temperatures(done: Floats) -> Floats:
-        if schedule == "linear":
-            return t_start * (1 - done) + t_end * done
-        return np.where(done < 1, t_start * ((t_end or t_start / 100) / t_start) ** done, t_end)
 
-    def run(first: int) -> Spins:
-        block = Block(model, np.random.SeedSequence([seed, first]), min(64, reads - first))
-        for start in range(0, sweeps, step):
-            left = sweeps - 1 - np.arange(start, min(sweeps, start + step))
-            block.sweep(temperatures(1 - left / max(1, sweeps - 1)))
-            if should_stop and should_stop():
+@dataclass
+class Annealer:
+    """Shares reads out in blocks, and blocks among threads. Each block has its own seed."""
+
+    problem: Problem
+    seed: int
+    threads: int
+    device: Device
+    should_stop: Callable[[], bool]
+    report: Callable[[Spins], None] | None = None
+    """Hears of each new best state, as blocks finish and now and then before."""
+    progress: Callable[[float], None] = lambda fraction: None
+    _best: float = field(default=math.inf, init=False)
+
+    def __post_init__(self) -> None:
+        self._new_block: Callable[[np.random.SeedSequence, int], Replicas]
+        if self.device == "cuda":
+            from isingbench.solvers.kernels import cuda_replicas
+
+            layout = cuda_replicas.prepare(self.problem)
+            self._new_block = partial(cuda_replicas.Block, layout)
+            self.width, self.sweep_seconds, self.threads = layout.width, layout.sweep_seconds, 1
+        else:
+            from isingbench.solvers.kernels import replicas
+
+            model = replicas.prepare(self.problem)
+            self._new_block = partial(replicas.Block, model)
+            self.width, self.sweep_seconds = replicas.LANES, model.typical_sweep_seconds
+
+    def in_sweeps(self, schedule: Schedule, reads: int, sweeps: int) -> Spins:
+        """(reads, spins), after `sweeps` sweeps each."""
+        return self._run(reads, self.width, lambda b, _: cool_in_sweeps(b, schedule, sweeps), True)
+
+    def in_time(self, schedule: Schedule, reads: int, remaining: Callable[[], float]) -> Spins:
+        """(reads, spins), after as many sweeps as fit in the `remaining` seconds."""
+        width = min(self.width, math.ceil(reads / self.threads))
+        waves = math.ceil(reads / width / self.threads)
+        budget = remaining()
+        # The end of the budget is for finding, unpacking and scoring the best state.
+        spare = min(budget / 4, 0.005 * budget + 2e-4 + 1e-8 * self.problem.adjacency.nnz)
+
+        def cooling(block: Replicas, index: int) -> Iterator[float]:
+            for_later = (budget - spare) * (1 - (index // self.threads + 1) / waves) + spare
+            return cool_in_time(block, schedule, lambda: remaining() - for_later)
+
+        return self._run(reads, width, cooling, False)
+
+    def _run(self, reads: int, width: int, cooling: Cooling, in_turns: bool) -> Spins:
+        finished: dict[int, Spins] = {}
+        halt, reads_done = threading.Event(), 0.0
+
+        def job(index: int) -> Iterator[None]:
+            nonlocal reads_done
+            if index and (halt.is_set() or self.should_stop()):
+                return
+            lanes, before = min(width, reads - index * width), 0.0
+            block = self._new_block(np.random.SeedSequence(self.seed, spawn_key=[index]), lanes)
+            for done in self._watched(block, cooling(block, index), halt):
+                reads_done, before = reads_done + lanes * (done - before), done
+                self.progress(min(1.0, reads_done / reads))
+                if in_turns:
+                    yield
+            finished[index] = block.states()
+
+        run_in_turns([job(index) for index in range(math.ceil(reads / width))], self.threads, halt)
+        return np.concatenate([finished[index] for index in sorted(finished)])
+
+    def _watched(
+        self, block: Replicas, steps: Iterator[float], halt: threading.Event
+    ) -> Iterator[float]:
+        """`steps` until told to stop, with looks at the energies that take 2% of the time."""
+        pause = max(1, 50 * block.energy_seconds / STEP_SECONDS)
+        next_look = pause
+        for count, done in enumerate(steps, 1):
+            if done < 1 and (halt.is_set() or self.should_stop()):
+                quench(block)
                 break
-        return block.states()
+            if done < 1 and count >= next_look:
+                self._look(block)
+                next_look = count + max(pause, count / 100)
+            yield done
+        self._look(block)
 
-    with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(run, range(0, reads, 64))))
+    def _look(self, block: Replicas) -> None:
+        if self.report is not None:
+            energies = block.energies()
+            if energies[lane := int(energies.argmin())] < self._best:
+                self._best = energies[lane]
+                self.report(block.state(lane))

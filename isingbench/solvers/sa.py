@@ -1,37 +1,82 @@
-"""Simulated annealing."""
+"""Simulated annealing, as Kwon et al. (2022) use it for their baseline."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from isingbench.arrays import Spins
 from isingbench.params import Params, Search
 from isingbench.problems.model import Problem
-from isingbench.solvers.annealing import Shape, anneal, start_temperature
+from isingbench.solvers.annealing import Annealer
 from isingbench.solvers.interface import Context, solver
+from isingbench.solvers.temperatures import Schedule, Shape, start_temperature
+
+MOST_RETURNED_SPINS = 10**9
+_DEFAULT_READS = 128
+_FEWEST_SWEEPS, _MOST_SWEEPS = 100, 10_000
+_DEFAULT_BLOCK_SECONDS = 2.0
 
 
 class AnnealingParams(Params):
     sweeps: Annotated[int | None, Search(10, 30_000, log=True)] = Field(
-        None, ge=1, le=10**12, description="sweeps in each read"
+        None,
+        ge=1,
+        le=10**12,
+        description="sweeps per read; none: fill the time limit, or up to 10,000 without one",
     )
-    reads: int | None = Field(None, ge=1, le=10**7, description="independent anneals")
-    t_start: float | None = Field(None, ge=0, description="first temperature")
+    reads: int | None = Field(
+        None,
+        ge=1,
+        le=10**7,
+        description="independent anneals; none: 128, or 64 per thread under a time limit",
+    )
+    t_start: float | None = Field(
+        None, ge=0, description="first temperature; none: the problem's own, or its typical field"
+    )
     t_end: float = Field(0.0, ge=0, description="last temperature")
-    schedule: Shape = Field("linear", description="how the temperature falls")
-
-
-@solver(params=AnnealingParams)
-def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
-    """Single-spin Metropolis annealing of many replicas at once."""
-    return anneal(
-        problem,
-        sweeps=params.sweeps or 10_000,
-        reads=params.reads or 128,
-        t_start=start_temperature(problem) if params.t_start is None else params.t_start,
-        t_end=params.t_end,
-        schedule=params.schedule,
-        seed=context.seed,
-        threads=context.threads,
-        should_stop=context.should_stop,
+    schedule: Annotated[Shape | None, Search(choices=("linear", "geometric"))] = Field(
+        None, description="how T falls; none: linear, unless the terms' scales lie far apart"
     )
+    heat: Annotated[float, Search(0.2, 2, log=True)] = Field(
+        1.0, gt=0, le=1e6, description="a factor on the first temperature, for tuning in any units"
+    )
+
+    @model_validator(mode="after")
+    def _cools(self) -> Self:
+        if self.t_start is not None and self.t_end > self.heat * self.t_start:
+            raise ValueError("t_end is above t_start; lower t_end, or swap them")
+        return self
+
+
+def _too_many_reads(problem: Problem, params: AnnealingParams) -> str | None:
+    most = MOST_RETURNED_SPINS // problem.n_spins
+    if params.reads is None or params.reads <= most:
+        return None
+    return f"{params.reads:,} reads would not fit in a gigabyte; ask for at most reads={most}"
+
+
+@solver(params=AnnealingParams, declines=_too_many_reads)
+def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
+    """Single-spin Metropolis annealing, of 64 replicas at a time."""
+    start = params.heat * (start_temperature(problem) if params.t_start is None else params.t_start)
+    schedule = Schedule.of(problem, max(start, params.t_end), params.t_end, params.schedule)
+    annealer = Annealer(
+        problem,
+        context.seed,
+        context.threads,
+        "cpu",
+        context.should_stop,
+        context.report,
+        context.progress,
+    )
+    if context.remaining() == math.inf:
+        affordable = int(_DEFAULT_BLOCK_SECONDS / annealer.sweep_seconds)
+        sweeps = params.sweeps or min(_MOST_SWEEPS, max(_FEWEST_SWEEPS, affordable))
+        return annealer.in_sweeps(schedule, params.reads or _DEFAULT_READS, sweeps)
+    reads = min(annealer.threads * annealer.width, MOST_RETURNED_SPINS // problem.n_spins)
+    if params.sweeps:
+        return annealer.in_sweeps(schedule, params.reads or reads, params.sweeps)
+    if context.remaining() < _FEWEST_SWEEPS * annealer.sweep_seconds:
+        reads = annealer.threads  # one read gets several times the sweeps that 64 would
+    return annealer.in_time(schedule, params.reads or reads, context.remaining)

@@ -3,23 +3,34 @@
 The states are `words`, uint64 (spins,): bit k of word i is set where replica k has spin i up.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from isingbench.arrays import Array, Floats, Indices, Spins
 from isingbench.jit import kernel
-from isingbench.solvers.kernels.noise import GENERATORS, draw_logarithms
-from isingbench.solvers.kernels.vectors import Vector, as_float, load, repeat, store, where
+from isingbench.solvers.kernels.noise import (
+    draw_logarithms,
+    load_streams,
+    store_streams,
+    threshold_factor,
+)
+from isingbench.solvers.kernels.vectors import (
+    Vector,
+    as_float,
+    count_bits,
+    inlined,
+    load,
+    repeat,
+    store,
+    where,
+)
 
 LANES = 64
-_HOTTEST = 1e30  # accepts everything, and stays finite in float32
 
 
 class Rows(NamedTuple):
-    """A problem in sparse rows, as float32 or float64 multiples of `unit`.
+    """A problem in sparse rows, as int8, int16, float32 or float64 multiples of `unit`.
 
     Site i feels the field `bases[i]`, plus the `weights` of those `neighbours` that point up.
     """
@@ -31,7 +42,7 @@ class Rows(NamedTuple):
     unit: float
 
 
-@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def local_fields(rows: Rows, words: Array, site: int) -> Vector:
     """The field at `site` in each lane."""
     fields = repeat(rows.bases[site], LANES)
@@ -41,29 +52,33 @@ def local_fields(rows: Rows, words: Array, site: int) -> Vector:
     return fields
 
 
-@register_jitable  # type: ignore[untyped-decorator]
-def threshold_factor(temperature: float, unit: float) -> float:
-    """What turns log2(u) into the most that half a flip's cost may be."""
-    return -0.5 * math.log(2) * min(temperature / unit, _HOTTEST)
-
-
 @kernel()
 def sweep_lanes(
-    rows: Rows, words: Array, streams: Array, temperatures: Floats, lane_scales: Floats
-) -> None:
-    """One sweep in site order at each of `temperatures`, times `lane_scales[k]` in lane k."""
-    precision = rows.weights.dtype
-    low, high = load(streams, 0, GENERATORS), load(streams, GENERATORS, GENERATORS)
+    rows: Rows,
+    words: Array,
+    streams: Array,
+    temperatures: Floats,
+    lane_scales: Floats,
+    heat_bath: bool = False,
+) -> int:
+    """Sweep in site order at each of `temperatures`, times `lane_scales[k]` in lane k.
+
+    Returns the number of flips.
+    """
+    precision, flips = rows.weights.dtype, 0
+    low, high = load_streams(streams)
     for temperature in temperatures:
         scales = load(lane_scales, 0, LANES) * threshold_factor(temperature, rows.unit)
         factors = as_float(scales, precision)
         for site in range(len(words)):
-            logarithms, low, high = draw_logarithms(low, high)
+            logarithms, low, high = draw_logarithms(low, high, heat_bath)
             fields = local_fields(rows, words, site)
-            half_costs = where(words[site], fields * -1, fields)
-            words[site] ^= half_costs <= as_float(logarithms, precision) * factors
-    store(streams, 0, low)
-    store(streams, GENERATORS, high)
+            half_costs = as_float(where(words[site], fields * -1, fields), precision)
+            accepted = half_costs <= as_float(logarithms, precision) * factors
+            words[site] ^= accepted
+            flips += count_bits(accepted)
+    store_streams(streams, low, high)
+    return flips
 
 
 @kernel()

@@ -1,43 +1,66 @@
 """Blocks of up to 64 replicas of a problem, for solvers that are built on Metropolis sweeps."""
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from isingbench.arrays import Array, Floats, Spins
 from isingbench.problems.model import Problem
+from isingbench.solvers.kernels import kept_fields
 from isingbench.solvers.kernels.lanes import LANES, Rows, lane_energies, sweep_lanes, unpack
 from isingbench.solvers.kernels.noise import seeded_streams
+from isingbench.solvers.kernels.precision import lay_out
 
 _EQUAL_SCALES = np.ones(LANES)
+_MOST_DENSE_SPINS = 8192  # 256 MiB in float32
+_SWEEPS_PER_REFRESH = 1024  # kept fields gather rounding errors, about 1e-5 of them by then
 
 
 @dataclass(frozen=True)
 class Model:
-    """A problem in the form that the kernels read. Blocks and threads can share one."""
+    """A problem in the form that the kernels read. Blocks and threads can share one.
+
+    Its times are formulas, not measurements, so what is decided by them is repeatable.
+    """
 
     problem: Problem
     rows: Rows
+    dense: bool
+    """Whether a flip is best spread along a whole row of the matrix."""
     sweep_seconds: float
-    """A rough and repeatable guess at the time that one block takes for one sweep."""
+    """Roughly, one sweep of all 64 lanes at once."""
+    flip_seconds: float
+    """Roughly, one flip in one replica whose fields are kept."""
+
+    def kept_sweep_seconds(self, acceptance: float) -> float:
+        """Roughly, one sweep of one replica whose fields are kept."""
+        n_spins = self.problem.n_spins
+        return 0.8e-9 * (n_spins + 32) + acceptance * n_spins * self.flip_seconds
+
+    @property
+    def typical_sweep_seconds(self) -> float:
+        """Roughly, one sweep of 64 replicas midway through an anneal, by the faster kernel."""
+        return min(self.sweep_seconds, LANES * self.kept_sweep_seconds(0.1))
+
+    @cached_property
+    def tiles(self) -> Array:
+        return kept_fields.tiled_weights(self.rows)
 
 
 def prepare(problem: Problem) -> Model:
     """Lay a problem out for sweeping."""
-    matrix = problem.adjacency
-    terms = np.abs(np.concatenate([problem.couplings, problem.fields[problem.fields != 0]]))
-    largest = terms.max(initial=0)
-    unit = math.ldexp(0.5, math.frexp(largest)[1])  # dividing by a power of two is exact
-    precision = np.float32 if terms.min(initial=largest) > 1e-6 * largest else np.float64
-    rows = Rows(
-        starts=matrix.indptr.astype(np.uint32),
-        neighbours=matrix.indices.astype(np.uint32),
-        weights=(matrix.data / unit * 2).astype(precision),
-        bases=((problem.fields - matrix @ np.ones(problem.n_spins)) / unit).astype(precision),
-        unit=unit,
+    rows, n_spins = lay_out(problem), problem.n_spins
+    degree, width = len(rows.weights) / n_spins, rows.weights.itemsize
+    sparse_flip, dense_flip = 18 + 0.55 * degree, 14 + 0.008 * max(4, width) * n_spins
+    dense = dense_flip < sparse_flip and n_spins <= _MOST_DENSE_SPINS
+    return Model(
+        problem,
+        rows,
+        dense,
+        sweep_seconds=1e-9 * n_spins * (13 + (0.25 + 0.25 * width) * degree),
+        flip_seconds=1e-9 * (dense_flip if dense else sparse_flip),
     )
-    return Model(problem, rows, 1e-9 * (12 * problem.n_spins + 1.2 * matrix.nnz))
 
 
 class Block:
@@ -49,10 +72,44 @@ class Block:
         self.streams = seeded_streams(source.random_raw())
         self.words: Array = source.random_raw(model.problem.n_spins)
         """uint64 (spins,): bit k of word i is spin i of lane k. It may be changed or replaced."""
+        self._acceptance = 0.25
+        self._kept: kept_fields.Kept | None = None
+        self._kept_sweeps = 0
 
-    def sweep(self, temperatures: Floats, lane_scales: Floats = _EQUAL_SCALES) -> None:
-        """One sweep at each of `temperatures`, times `lane_scales[k]` (64,) in lane k."""
-        sweep_lanes(self.model.rows, self.words, self.streams, temperatures, lane_scales)
+    @property
+    def sweep_seconds(self) -> float:
+        """Roughly, the next sweep."""
+        return min(self.model.sweep_seconds, self._kept_sweep_seconds())
+
+    @property
+    def energy_seconds(self) -> float:
+        """Roughly, `energies`."""
+        return 2e-9 * (len(self.model.problem.couplings) + len(self.words))
+
+    def sweep(
+        self, temperatures: Floats, lane_scales: Floats = _EQUAL_SCALES, heat_bath: bool = False
+    ) -> None:
+        """One sweep at each of `temperatures`, times `lane_scales[k]` (64,) in lane k.
+
+        The share of flips that the last call accepted decides which kernel is the faster.
+        """
+        model, sweeps = self.model, len(temperatures)
+        arguments = self.words, self.streams, temperatures, lane_scales, heat_bath
+        if self._kept_sweep_seconds() >= model.sweep_seconds:
+            flips = sweep_lanes(model.rows, *arguments) / LANES
+        else:
+            if self._kept is None or self._kept_sweeps >= _SWEEPS_PER_REFRESH:
+                self._kept, self._kept_sweeps = kept_fields.all_down(model.rows, self.lanes), 0
+            if model.rows.weights.dtype.kind == "f":
+                self._kept_sweeps += sweeps
+            if model.dense:
+                flips = kept_fields.sweep_dense(
+                    model.tiles, model.rows.unit, self._kept, *arguments
+                )
+            else:
+                flips = kept_fields.sweep_sparse(model.rows, self._kept, *arguments)
+            flips /= self.lanes
+        self._acceptance = flips / max(1, sweeps * len(self.words))
 
     def energies(self) -> Floats:
         """(lanes,): total energies."""
@@ -67,3 +124,6 @@ class Block:
     def state(self, lane: int) -> Spins:
         """(spins,): one lane's state."""
         return unpack(self.words, lane, 1).reshape(-1)
+
+    def _kept_sweep_seconds(self) -> float:
+        return self.lanes * self.model.kept_sweep_seconds(self._acceptance)

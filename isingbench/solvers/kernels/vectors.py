@@ -8,16 +8,24 @@ vectoriser would keep them in memory, and cannot use the bits of a word as a mas
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
 Vector = Any
 """How kernels annotate a value of `VectorType`, which exists only in compiled code."""
 
+F = TypeVar("F", bound=Callable[..., Any])
 _INDEX = ir.IntType(32)
 _INSTRUCTIONS = {  # for floats, then for integers
     operator.add: ("fadd", "add"),
@@ -42,6 +50,14 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: VectorType) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
         super().__init__(manager, kind, ir.VectorType(element, kind.length))
+
+
+def inlined(function: F) -> F:
+    """A helper that is compiled into each kernel that calls it, so it may pass vectors.
+
+    It cannot allocate, which spares it the counting of references to its arrays.
+    """
+    return cast(F, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
 def _primitive(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -173,8 +189,8 @@ def view(typing: Any, vector: Any, dtype: Any) -> Any:
 
 @_primitive
 def as_float(typing: Any, vector: Any, dtype: Any) -> Any:
-    """Signed integers or floats, converted to the float type `dtype`."""
-    kind = VectorType(dtype.dtype, vector.length)
+    """Signed integers or floats, as float64 if that is the numpy type `dtype`, else as float32."""
+    kind = VectorType(dtype.dtype if dtype.dtype == types.float64 else types.float32, vector.length)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if isinstance(vector.dtype, types.Integer):
@@ -191,5 +207,15 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(word), emit
+
+
+@_primitive
+def count_bits(typing: Any, word: Any) -> Any:
+    """How many bits of a 64-bit word are set."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
 
     return types.int64(word), emit

@@ -1,0 +1,221 @@
+"""Metropolis sweeps that keep each replica's local fields, and pay only for accepted flips.
+
+They beat one replica per lane when there are few replicas, or many couplings and few flips.
+Here a vector runs along a tile of 64 consecutive sites of one replica.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats
+from isingbench.jit import kernel
+from isingbench.solvers.kernels.lanes import Rows
+from isingbench.solvers.kernels.noise import (
+    draw_logarithms,
+    load_streams,
+    store_streams,
+    threshold_factor,
+)
+from isingbench.solvers.kernels.vectors import (
+    as_float,
+    inlined,
+    load,
+    lowest_bit,
+    multiply_add,
+    store,
+    where,
+)
+
+TILE = 64
+_ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
+
+
+class Kept(NamedTuple):
+    """The local fields of some states. A sweep first brings them up to date with its words."""
+
+    words: Array
+    """uint64 (spins,): those states."""
+    tile_words: Array
+    """uint64 (lanes, tiles): the same, with bit k for site k of the tile."""
+    fields: Array
+    """(lanes, tiles * 64)."""
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
+    """Zeros that start on a cache line, since a vector that straddles two costs two loads."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def all_down(rows: Rows, lanes: int) -> Kept:
+    """The fields of `lanes` states in which every spin points down."""
+    n_spins = len(rows.bases)
+    tiles = -(-n_spins // TILE)
+    # A spare quarter tile keeps the lanes from sharing cache sets.
+    fields = aligned_zeros((lanes, tiles * TILE + 16), np.result_type(rows.bases, np.float32))
+    fields[:, :n_spins] = rows.bases
+    return Kept(np.zeros(n_spins, np.uint64), np.zeros((lanes, tiles), np.uint64), fields)
+
+
+def tiled_weights(rows: Rows) -> Array:
+    """(tiles, tiles, 64, 64): all weights, by row tile, column tile, row and column."""
+    tiles = -(-len(rows.bases) // TILE)
+    matrix = aligned_zeros((tiles, tiles, TILE, TILE), np.result_type(rows.bases, np.float32))
+    _fill_tiles(rows, matrix)
+    return matrix
+
+
+@kernel()
+def _fill_tiles(rows: Rows, matrix: Array) -> None:
+    for site in range(len(rows.bases)):
+        for entry in range(rows.starts[site], rows.starts[site + 1]):
+            other = rows.neighbours[entry]
+            matrix[site // TILE, other // TILE, site % TILE, other % TILE] = rows.weights[entry]
+
+
+@inlined
+def _toggle(kept: Kept, lane: int, site: int) -> int:
+    """Flip a spin in the kept states, and return its new value."""
+    kept.tile_words[lane, site >> 6] ^= _ONE << np.uint64(site & 63)
+    kept.words[site] ^= _ONE << np.uint64(lane)
+    return 2 * int(np.int64((kept.words[site] >> np.uint64(lane)) & _ONE)) - 1
+
+
+@inlined
+def _changed_lanes(kept: Kept, words: Array, site: int) -> np.uint64:
+    return np.uint64((words[site] ^ kept.words[site]) & (_ALL >> np.uint64(64 - len(kept.fields))))
+
+
+@inlined
+def _publish(kept: Kept, words: Array) -> None:
+    for site in range(len(words)):
+        words[site] ^= _changed_lanes(kept, words, site)
+
+
+@inlined
+def _flip_sparse(rows: Rows, kept: Kept, lane: int, site: int) -> None:
+    spin = np.float32(_toggle(kept, lane, site))
+    for entry in range(rows.starts[site], rows.starts[site + 1]):
+        slot = np.uint64(entry)
+        kept.fields[lane, rows.neighbours[slot]] += spin * rows.weights[slot]
+
+
+@kernel()
+def sweep_sparse(
+    rows: Rows,
+    kept: Kept,
+    words: Array,
+    streams: Array,
+    temperatures: Floats,
+    lane_scales: Floats,
+    heat_bath: bool,
+) -> int:
+    """`sweep_lanes` for the kept lanes alone. A flip goes straight to its neighbours' fields."""
+    lanes, tiles = kept.tile_words.shape
+    precision, stride, flips = kept.fields.dtype, kept.fields.shape[1], 0
+    for site in range(len(words)):
+        while _changed_lanes(kept, words, site):
+            _flip_sparse(rows, kept, lowest_bit(_changed_lanes(kept, words, site)), site)
+    low, high = load_streams(streams)
+    thresholds = np.empty(TILE, precision)
+    for lane in range(lanes):
+        for temperature in temperatures:
+            factor = threshold_factor(temperature * lane_scales[lane], rows.unit)
+            for tile in range(tiles):
+                logarithms, low, high = draw_logarithms(low, high, heat_bath)
+                limits = as_float(logarithms, precision) * factor
+                up, first = kept.tile_words[lane, tile], tile * TILE
+                fields = load(kept.fields, lane * stride + first, TILE)
+                candidates = where(up, fields * -1, fields) <= limits
+                if not candidates:
+                    continue
+                store(thresholds, 0, limits)
+                for k in range(lowest_bit(candidates), min(TILE, len(words) - first)):
+                    opposite = np.float32(1 - 2 * np.int64((up >> np.uint64(k)) & _ONE))
+                    field = kept.fields[lane, np.uint64(first + k)]
+                    if opposite * field <= thresholds[np.uint64(k)]:
+                        _flip_sparse(rows, kept, lane, first + k)
+                        flips += 1
+    store_streams(streams, low, high)
+    _publish(kept, words)
+    return flips
+
+
+@inlined
+def _note_flip(
+    kept: Kept, lane: int, site: int, counts: Array, starts: Array, spins: Array
+) -> np.float32:
+    """Flip a spin, and list it for `_spread_flips`."""
+    spin = np.float32(_toggle(kept, lane, site))
+    starts[lane, counts[lane]], spins[lane, counts[lane]] = (site & 63) * TILE, spin
+    counts[lane] += 1
+    return spin
+
+
+@inlined
+def _spread_flips(
+    matrix: Array, kept: Kept, tile: int, counts: Array, starts: Array, spins: Array
+) -> None:
+    """Add one tile's flips to all fields. Each 64 x 64 square is read once for all lanes."""
+    tiles, stride = len(matrix), kept.fields.shape[1]
+    for column in range(tiles):
+        square = (tile * tiles + column) * TILE * TILE
+        for lane in range(len(counts)):
+            if counts[lane]:
+                place = lane * stride + column * TILE
+                fields = load(kept.fields, place, TILE)
+                for k in range(counts[lane]):
+                    row = load(matrix, square + starts[lane, k], TILE)
+                    fields = multiply_add(row, spins[lane, k], fields)
+                store(kept.fields, place, fields)
+    counts[:] = 0
+
+
+@kernel()
+def sweep_dense(
+    matrix: Array,
+    unit: float,
+    kept: Kept,
+    words: Array,
+    streams: Array,
+    temperatures: Floats,
+    lane_scales: Floats,
+    heat_bath: bool,
+) -> int:
+    """`sweep_lanes` for the kept lanes alone. Flips reach other tiles when their own is done."""
+    lanes, tiles = kept.tile_words.shape
+    precision, stride, flips = kept.fields.dtype, kept.fields.shape[1], 0
+    counts = np.zeros(lanes, np.int64)
+    starts, spins = np.empty((lanes, TILE), np.uint16), np.empty((lanes, TILE), np.float32)
+    for tile in range(tiles):
+        for site in range(tile * TILE, min(len(words), (tile + 1) * TILE)):
+            while _changed_lanes(kept, words, site):
+                lane = lowest_bit(_changed_lanes(kept, words, site))
+                _note_flip(kept, lane, site, counts, starts, spins)
+        _spread_flips(matrix, kept, tile, counts, starts, spins)
+    low, high = load_streams(streams)
+    for temperature in temperatures:
+        factor = threshold_factor(temperature, unit)
+        for tile in range(tiles):
+            first, diagonal = tile * TILE, (tile * tiles + tile) * TILE * TILE
+            for lane in range(lanes):
+                logarithms, low, high = draw_logarithms(low, high, heat_bath)
+                limits = as_float(logarithms, precision) * (factor * lane_scales[lane])
+                up = kept.tile_words[lane, tile]
+                fields = load(kept.fields, lane * stride + first, TILE)
+                ahead = _ALL >> np.uint64(max(0, first + TILE - len(words)))
+                while True:
+                    accepted = (where(up, fields * -1, fields) <= limits) & ahead
+                    if not accepted:
+                        break
+                    k = lowest_bit(accepted)
+                    ahead &= ~(accepted ^ (accepted - _ONE))
+                    spin = _note_flip(kept, lane, first + k, counts, starts, spins)
+                    fields = multiply_add(load(matrix, diagonal + k * TILE, TILE), spin, fields)
+                flips += counts[lane]
+            _spread_flips(matrix, kept, tile, counts, starts, spins)
+    store_streams(streams, low, high)
+    _publish(kept, words)
+    return flips
