@@ -1,0 +1,102 @@
+"""Branch and cut, one round at a time."""
+
+import heapq
+from collections.abc import Callable
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats
+from isingbench.solvers.exact.budget import Budget
+from isingbench.solvers.exact.graph import Graph
+from isingbench.solvers.exact.incumbent import Incumbent, rounded
+from isingbench.solvers.exact.relaxation import Relaxation
+from isingbench.solvers.exact.separation import separate
+
+MOST_OPEN_NODES = 100_000
+Settles = Callable[[int, int], bool]
+"""Whether a bound (the second argument) is close enough to the best energy (the first)."""
+
+
+class BranchAndCut:
+    """A tree of subproblems, lowest bound first, that share one LP and its cuts."""
+
+    def __init__(self, graph: Graph, best: Incumbent, settles: Settles, budget: Budget) -> None:
+        self._graph, self._best, self._settles, self._budget = graph, best, settles, budget
+        self._relaxation = Relaxation(graph, budget)
+        self._open: list[tuple[int, tuple[int, ...]]] = []
+        self._fixings: tuple[int, ...] = ()
+        self._bounds = [graph.floor]  # of the current subproblem, after each round
+        self._closed_bound = best.energy
+        self._rng = np.random.default_rng(0)
+        self.finished = False
+        self.nodes = 1
+
+    @property
+    def bound(self) -> int:
+        return min(self._closed_bound, self._bounds[-1], *(node[0] for node in self._open[:1]))
+
+    def step(self, work: float) -> None:
+        """Solve the LP, within `work` steps; then cut, branch, or go to the next subproblem."""
+        graph = self._graph
+        solution = self._relaxation.solve(work)
+        bound = max(self._bounds[-1], self._rounded_up(solution.bound))
+        if solution.paused:
+            self._bounds[-1] = bound
+            return
+        self._bounds.append(bound)
+        self._budget.spent += 500_000 + 400 * len(graph.weights)
+        state = rounded(graph, solution.cut)
+        if not self._settles(self._best.energy, bound):
+            self._best.offer(state)
+        if self._settles(self._best.energy, bound):
+            self._close()
+            return
+        edge = self._branching_edge(solution.cut)
+        if edge is None or not self._is_tailing_off():
+            # Every violated cycle has an edge on which x and a real state disagree.
+            astray = np.abs((graph.products(state) < 0) - solution.cut) > 1e-6
+            suspects = self._rng.permutation(np.union1d(graph.tails[astray], graph.heads[astray]))
+            cuts = separate(graph, solution.cut, suspects, self._budget)
+            if len(cuts.limits):
+                self._relaxation.add(cuts)
+                return
+        if edge is None or len(self._open) >= MOST_OPEN_NODES:
+            self._close()  # its bound stays on record, so nothing is claimed for it
+            return
+        for side in range(2):
+            heapq.heappush(self._open, (bound, (*self._fixings, 2 * edge + side)))
+        self._advance()
+
+    def _rounded_up(self, bound: int) -> int:
+        return bound + (self._best.energy - bound) % self._graph.energy_step
+
+    def _is_tailing_off(self) -> bool:
+        rounds, share = (3, 0.1) if self._fixings else (20, 0.05)
+        bounds = self._bounds
+        if len(bounds) <= rounds + 1:
+            return False
+        return bounds[-1] - bounds[-1 - rounds] < share * (self._best.energy - bounds[-1])
+
+    def _branching_edge(self, cut: Floats) -> int | None:
+        """A heavy, undecided edge. Fixed edges form a forest, so no subproblem is empty."""
+        graph = self._graph
+        labels = graph.clusters(self._fixed() >> 1)
+        doubts = np.minimum(cut, 1 - cut) * (labels[graph.tails] != labels[graph.heads])
+        scores = np.where(doubts > 1e-6, doubts * doubts * np.abs(graph.weights), 0)
+        return int(scores.argmax()) if scores.any() else None
+
+    def _close(self) -> None:
+        self._closed_bound = min(self._closed_bound, self._bounds[-1])
+        self._advance()
+
+    def _advance(self) -> None:
+        if not self._open or self._settles(self._best.energy, self._open[0][0]):
+            self.finished = True
+            return
+        bound, self._fixings = heapq.heappop(self._open)
+        self._bounds = [bound]
+        self._relaxation.fix(self._fixed())
+        self.nodes += 1
+
+    def _fixed(self) -> Array:
+        return np.array(self._fixings, np.int64)

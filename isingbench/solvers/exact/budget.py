@@ -1,0 +1,29 @@
+"""Counting work, so that a search without a time limit ends at the same point in every run."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+STEPS_PER_UNIT = 1e9
+DEFAULT_WORK = 60.0
+
+
+@dataclass
+class Budget:
+    """Work is in steps, each of which takes about a nanosecond on a current core."""
+
+    limit: float = math.inf
+    should_stop: Callable[[], bool] = lambda: False
+    spent: float = 0
+
+    @classmethod
+    def of(cls, work: float | None, timed: bool, should_stop: Callable[[], bool]) -> "Budget":
+        """`work` units; by default, no limit where a clock will stop it instead."""
+        return cls((work or (math.inf if timed else DEFAULT_WORK)) * STEPS_PER_UNIT, should_stop)
+
+    @property
+    def units_spent(self) -> float:
+        return self.spent / STEPS_PER_UNIT
+
+    def exhausted(self) -> bool:
+        return self.spent >= self.limit or self.should_stop()

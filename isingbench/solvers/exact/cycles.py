@@ -1,0 +1,113 @@
+"""Kernel: finding the odd-cycle inequalities that a fractional cut violates.
+
+No state cuts an odd number of a cycle's edges. So for any odd set F of them,
+`sum over F of (1 - x) + sum over the rest of x >= 1`. A violation is a path shorter than 1
+between the two copies of a node in the doubled graph, where an edge either stays in its copy,
+at length x, or crosses, at length 1 - x.
+"""
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats
+from isingbench.jit import kernel
+
+LEAST_VIOLATION = 1e-5
+
+
+@kernel()
+def _push(keys: Floats, items: Array, size: int, key: float, item: int) -> None:
+    while size and keys[(size - 1) >> 1] > key:
+        keys[size], items[size] = keys[(size - 1) >> 1], items[(size - 1) >> 1]
+        size = (size - 1) >> 1
+    keys[size], items[size] = key, item
+
+
+@kernel()
+def _pop(keys: Floats, items: Array, size: int) -> None:
+    """Remove the top of a heap that then has `size` entries."""
+    key, place = keys[size], 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        child += keys[child + 1] < keys[child]
+        if keys[child] >= key:
+            break
+        keys[place], items[place] = keys[child], items[child]
+        place = child
+    keys[place], items[place] = key, items[size]
+
+
+@kernel()
+def violated_cycles(
+    starts: Array,
+    neighbours: Array,
+    edges: Array,
+    cut: Floats,
+    sources: Array,
+    reach: int,
+    toll: float,
+    effort: int,
+) -> tuple[Array, Array, int, int]:
+    """Search from each source until a cycle is found or `reach` edges have been looked at.
+
+    The search prefers few edges, by adding `toll` to each. It ends early after `effort` edges.
+    Returns where each cycle starts; their terms, as `2 * edge + (1 if in F)`; the number of
+    sources done; and the number of edges looked at.
+    """
+    n_copies = 2 * (len(starts) - 1)
+    keys, lengths = np.empty(n_copies), np.empty(n_copies)
+    parents, arrivals = np.empty(n_copies, np.int64), np.empty(n_copies, np.int64)
+    seen, marked = np.zeros(n_copies, np.int64), np.zeros(n_copies, np.int64)
+    heap_keys, heap_items = np.empty(2 * reach + 2), np.empty(2 * reach + 2, np.int64)
+    terms = np.empty(16 * len(sources) + 2 * n_copies, np.int64)
+    bounds = np.zeros(len(sources) + 1, np.int64)
+    n_cycles = looked = done = 0
+    while done < len(sources) and looked < effort and bounds[n_cycles] + n_copies < len(terms):
+        origin = 2 * sources[done]
+        done += 1
+        seen[origin], keys[origin], lengths[origin], parents[origin] = done, 0.0, 0.0, -1
+        heap_keys[0], heap_items[0], size = 0.0, origin, 1
+        left, best, near, far, bridge = reach, np.inf, -1, -1, -1
+        while size and left > 0 and 2 * heap_keys[0] < best:
+            key, copy = heap_keys[0], heap_items[0]
+            size -= 1
+            _pop(heap_keys, heap_items, size)
+            first, last = starts[copy >> 1], starts[(copy >> 1) + 1]
+            if key > keys[copy] or last - first > left:
+                continue
+            left -= last - first
+            for slot in range(first, last):
+                for crossing in range(2):
+                    step = 1 - cut[edges[slot]] if crossing else cut[edges[slot]]
+                    length, onward = lengths[copy] + step, key + step + toll
+                    target = 2 * neighbours[slot] + ((copy & 1) ^ crossing)
+                    # By symmetry, the way on from here is the mirror of a way already found.
+                    if (
+                        seen[target ^ 1] == done
+                        and length + lengths[target ^ 1] < 1 - LEAST_VIOLATION
+                        and onward + keys[target ^ 1] < best
+                    ):
+                        best, near, far = onward + keys[target ^ 1], copy, target ^ 1
+                        bridge = 2 * edges[slot] + crossing
+                    if length < 0.5 and (seen[target] != done or onward < keys[target]):
+                        seen[target], keys[target], lengths[target] = done, onward, length
+                        parents[target], arrivals[target] = copy, 2 * edges[slot] + crossing
+                        _push(heap_keys, heap_items, size, onward, target)
+                        size += 1
+        looked += reach - left
+        if near < 0:
+            continue
+        # The two ways share their beginning, which is no part of the cycle.
+        copy = near
+        while copy >= 0:
+            marked[copy], copy = done, parents[copy]
+        end = bounds[n_cycles]
+        terms[end] = bridge
+        while marked[far] != done:
+            end += 1
+            terms[end], far = arrivals[far], parents[far]
+        while near != far:
+            end += 1
+            terms[end], near = arrivals[near], parents[near]
+        n_cycles += 1
+        bounds[n_cycles] = end + 1
+    return bounds[: n_cycles + 1], terms[: bounds[n_cycles]], done, looked

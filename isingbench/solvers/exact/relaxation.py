@@ -1,0 +1,167 @@
+"""The linear relaxation, and the exact bound that its dual solution gives.
+
+x is 1 on an edge whose spins differ. The edges are split among cliques, and each column is one
+state of one clique, so a clique's x always lies in its exact polytope. Rows are cycle inequalities.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import highspy
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from isingbench.arrays import Array, Floats
+from isingbench.solvers.exact.budget import Budget
+from isingbench.solvers.exact.cliques import cover_with_cliques
+from isingbench.solvers.exact.graph import Graph
+from isingbench.solvers.exact.separation import Cuts
+
+OPTIONS = {
+    "output_flag": False,
+    "solver": "simplex",
+    "presolve": "off",
+    "simplex_scale_strategy": 0,  # every coefficient is a small whole number
+    "simplex_dual_edge_weight_strategy": 1,  # Devex, whose weights cost nothing to restart
+    "dual_feasibility_tolerance": 1e-9,
+}
+MEAN_COST = 1000
+"""Costs are scaled to this, which puts the dual tolerance well inside the problem's."""
+IDLE_ROUNDS = 2
+
+
+@dataclass(frozen=True)
+class Solution:
+    cut: Floats
+    """(edges,): x."""
+    bound: int
+    """On the energy of every state with the fixed edges, however the solve ended."""
+    paused: bool
+    """Whether it was cut short, and another solve would go on from there."""
+
+
+class Relaxation:
+    """An LP that keeps its basis while cuts come and go and edges are fixed."""
+
+    def __init__(self, graph: Graph, budget: Budget) -> None:
+        self._graph, self._budget = graph, budget
+        self._columns, self._clique_starts = _clique_states(graph)
+        self._unit = float(np.abs(graph.weights).mean()) / MEAN_COST
+        self._cuts = Cuts(csr_array((0, len(graph.weights)), dtype=np.int64), np.empty(0, np.int64))
+        self._idle = np.empty(0, np.int64)
+        self._fixings = np.empty(0, np.int64)  # what each row fixes, or -1 for a cycle
+        self._pause_at, self._iteration_cost = math.inf, 0.0
+        self._highs: Any = highspy.Highs()
+        for option, value in OPTIONS.items():
+            self._highs.setOptionValue(option, value)
+        count = self._columns.shape[1]
+        columns = np.arange(count, dtype=np.int32)
+        self._highs.addVars(count, np.zeros(count), np.ones(count))
+        costs = self._columns.T @ (-2 * graph.weights) / self._unit
+        self._highs.changeColsCost(count, columns, costs)
+        cliques = csr_array((np.ones(count), columns, np.append(self._clique_starts, count)))
+        cliques = cliques[np.diff(cliques.indptr) > 1]
+        self._n_clique_rows = cliques.shape[0]
+        self._add_rows(cliques, np.full(cliques.shape[0], -np.inf), 1)
+
+    def add(self, cuts: Cuts, fixings: Array | int = -1) -> None:
+        self._add_rows(cuts.matrix @ self._columns, cuts.limits, np.inf)
+        self._cuts = Cuts(
+            vstack([self._cuts.matrix, cuts.matrix], format="csr"),
+            np.concatenate([self._cuts.limits, cuts.limits]),
+        )
+        self._idle = np.concatenate([self._idle, np.zeros_like(cuts.limits)])
+        self._fixings = np.concatenate([self._fixings, np.full_like(cuts.limits, fixings)])
+
+    def fix(self, fixings: Array) -> None:
+        """Hold just these edges, each given as `2 * edge + x`.
+
+        A fixing is the row `x >= 1` or `-x >= 0`. It is released by lowering its limit, as
+        deleting a tight row would lose the basis.
+        """
+        if len(new := np.setdiff1d(fixings, self._fixings)):
+            entries = 2 * (new & 1) - 1, new >> 1, np.arange(len(new) + 1)
+            shape = len(new), len(self._graph.weights)
+            self.add(Cuts(csr_array(entries, shape=shape), new & 1), new)
+        rows = np.flatnonzero(self._fixings >= 0)
+        held = np.isin(self._fixings[rows], fixings)
+        limits = (self._fixings[rows] & 1) - np.where(held, 0, 2)
+        self._cuts.limits[rows], self._idle[rows[held]] = limits, 0
+        places = (rows + self._n_clique_rows).astype(np.int32)
+        self._highs.changeRowsBounds(len(rows), places, limits * 1.0, np.full(len(rows), np.inf))
+
+    def solve(self, work: float) -> Solution:
+        """Run the simplex method until it is done, or for about `work` steps."""
+        self._drop_idle_cuts()
+        highs, budget = self._highs, self._budget
+        budget.spent += 500_000 + 100 * highs.getNumNz() + 500 * highs.getNumCol()
+        self._pause_at = budget.spent + work
+        self._iteration_cost = 10_000 + 2 * highs.getNumNz()
+        highs.cbSimplexInterrupt.subscribe(self._poll)
+        try:
+            highs.run()
+        finally:
+            highs.cbSimplexInterrupt.unsubscribe(self._poll)
+        paused = highs.getModelStatus() == highspy.HighsModelStatus.kInterrupt
+        solution = highs.getSolution()
+        values, duals = np.zeros(highs.getNumCol()), np.zeros(highs.getNumRow())
+        if solution.value_valid and solution.dual_valid:
+            values, duals = np.nan_to_num(solution.col_value), np.nan_to_num(solution.row_dual)
+        cut = np.clip(self._columns @ values, 0, 1)
+        slack = self._cuts.matrix @ cut - self._cuts.limits > 1e-6
+        self._idle = np.where(slack & (not paused), self._idle + 1, 0)
+        return Solution(cut, self._bound(duals[self._n_clique_rows :]), paused)
+
+    def _bound(self, duals: Floats) -> int:
+        """Weak duality in whole numbers: it holds for any multipliers that are not negative."""
+        graph, cuts = self._graph, self._cuts
+        wanted = np.clip(duals * self._unit, 0, 2.0**61)
+        load = wanted @ (abs(cuts.matrix).sum(axis=1) + np.abs(cuts.limits))
+        multipliers = np.rint(wanted / max(1, load / 2**62)).astype(np.int64)  # cannot overflow
+        reduced = self._columns.T @ (-2 * graph.weights - cuts.matrix.T @ multipliers)
+        least = np.minimum(np.minimum.reduceat(reduced, self._clique_starts), 0)
+        return graph.constant + int(graph.weights.sum() + multipliers @ cuts.limits + least.sum())
+
+    def _drop_idle_cuts(self) -> None:
+        kept = self._idle < IDLE_ROUNDS
+        if not kept.all():
+            rows = (np.flatnonzero(~kept) + self._n_clique_rows).astype(np.int32)
+            self._highs.deleteRows(len(rows), rows)
+            self._cuts = Cuts(self._cuts.matrix[kept], self._cuts.limits[kept])
+            self._idle, self._fixings = self._idle[kept], self._fixings[kept]
+
+    def _add_rows(self, rows: csr_array, lower: Array, upper: float) -> None:
+        self._highs.addRows(
+            len(lower),
+            lower.astype(np.float64),
+            np.full(len(lower), upper, np.float64),
+            rows.nnz,
+            rows.indptr[:-1].astype(np.int32),
+            rows.indices.astype(np.int32),
+            rows.data.astype(np.float64),
+        )
+
+    def _poll(self, event: Any) -> None:
+        self._budget.spent += self._iteration_cost
+        event.interrupt(self._budget.spent > self._pause_at or self._budget.exhausted())
+
+
+def _clique_states(graph: Graph) -> tuple[csr_array, Array]:
+    """Which edges each column cuts (edges, columns), and each clique's first column.
+
+    The state that cuts nothing has no column: it takes the weight that the others leave.
+    """
+    order = np.argsort(-np.abs(graph.weights), kind="stable")
+    sizes, members = cover_with_cliques(*graph.links, graph.tails, graph.heads, order)
+    n_pairs, n_states = sizes * (sizes - 1) // 2, 2 ** (sizes - 1) - 1
+    first_pairs, first_states = np.cumsum(n_pairs) - n_pairs, np.cumsum(n_states) - n_states
+    rows, columns = [], []
+    for size in np.unique(sizes):
+        later, earlier = np.tril_indices(size, -1)
+        states = np.arange(1, 2 ** (size - 1))[:, None]
+        state, pair = np.nonzero((states >> later ^ states >> earlier) & 1)
+        rows.append(members[first_pairs[sizes == size, None] + pair].ravel())
+        columns.append((first_states[sizes == size, None] + state).ravel())
+    places = np.concatenate(rows), np.concatenate(columns)
+    return csr_array((np.ones_like(places[0]), places)), first_states
