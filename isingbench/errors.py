@@ -13,6 +13,10 @@ class InputError(BenchError, ValueError):
     """Bad input: one line that names the cause and the mend. The command line exits 2."""
 
 
+class MissingExtra(InputError):
+    """An optional dependency is not installed."""
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a misspelt name, which offers the nearest valid one or else all of them."""
     by_lower_case = {choice.lower(): choice for choice in valid}
@@ -29,6 +33,6 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
 def require_extra(extra: str, module: str) -> None:
     """Refuse, with the command that mends it, when the top-level `module` is not installed."""
     if find_spec(module) is None:
-        raise InputError(
+        raise MissingExtra(
             f"{module} is not installed; in the isingbench checkout, run: pip install '.[{extra}]'"
         )

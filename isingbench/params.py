@@ -40,11 +40,20 @@ class Params(BaseModel):
     @classmethod
     def parse(cls, owner: str, values: Mapping[str, Any]) -> Self:
         """Validate the `values` that a user gave to the solver or problem called `owner`."""
+        typed = {
+            key: cls._from_text(key, value) if key in cls.model_fields else value
+            for key, value in values.items()
+        }
+        return cls.validate_table(owner, typed)
+
+    @classmethod
+    def validate_table(cls, owner: str, values: Mapping[str, Any]) -> Self:
+        """Validate values that already have types, such as a TOML table's."""
         for key in values:
             if key not in cls.model_fields:
-                raise unknown(f"{owner} parameter", key, cls.model_fields)
+                raise unknown(f"{owner} key", key, cls.model_fields)
         try:
-            return cls(**{key: cls._from_text(key, value) for key, value in values.items()})
+            return cls(**values)
         except ValidationError as error:
             raise cls._explain(owner, error) from None
 
@@ -101,7 +110,7 @@ class Params(BaseModel):
             return InputError(f"{owner}: {reason}")
         key = str(place[0])
         if faults[0]["type"] == "missing":
-            return InputError(f"{owner} needs a value for {key}; write {owner}:{key}=...")
+            return InputError(f"{owner} has no {key}; give it a value")
         kinds = cls.kinds(key)
         if all(isinstance(kind, str) for kind in kinds):
             return unknown(f"{owner} {key}", str(value), sorted(kinds))

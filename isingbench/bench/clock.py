@@ -12,7 +12,11 @@ from typing import Any
 class Clock:
     """Seconds charged to a solver, and seconds of set-up that are not."""
 
-    def __init__(self, after_import: Callable[[], None]) -> None:
+    def __init__(
+        self, after_import: Callable[[], None], on_switch: Callable[[float | None], None]
+    ) -> None:
+        """`on_switch` hears the seconds run so far at each start, and None at each pause."""
+        self._on_switch = on_switch
         self._after_import = after_import
         self._start = time.perf_counter()
         self._lock = threading.RLock()
@@ -21,20 +25,18 @@ class Clock:
         self._listener: Any = None
         self.charged = 0.0
         self.setup_seconds = 0.0
+        on_switch(0.0)
 
     def elapsed(self) -> float:
         with self._lock:
             now = self._paused_at if self._pauses else time.perf_counter()
             return now - self._start - self.setup_seconds + self.charged
 
-    @property
-    def paused(self) -> bool:
-        return self._pauses > 0
-
     def pause(self) -> None:
         with self._lock:
             if not self._pauses:
                 self._paused_at = time.perf_counter()
+                self._on_switch(None)
             self._pauses += 1
 
     def resume(self) -> None:
@@ -42,6 +44,7 @@ class Clock:
             self._pauses -= 1
             if not self._pauses:
                 self.setup_seconds += time.perf_counter() - self._paused_at
+                self._on_switch(self.elapsed() - self.charged)
 
     @contextmanager
     def excluding_setup(self) -> Iterator[None]:

@@ -1,10 +1,11 @@
 """The harness's side of a solver's context: the clock, the best state, the shared cache."""
 
 import hashlib
+import logging
 import math
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,23 +22,20 @@ class BadResult(Exception):
 
 
 class Monitor:
-    """Hears from a running solver, and can stop it. This one listens to nothing."""
+    """Hears from a running solver, and can stop it. This one only logs notes."""
 
     def __init__(self) -> None:
         self.interrupted = threading.Event()
 
-    def started(self, clock: Clock) -> None:
-        """The run's clock has started."""
+    def clock_switched(self, seconds: float | None) -> None:
+        """The run's clock is running on from `seconds`, or has paused if that is None."""
 
     def progress(self, fraction: float) -> None:
         """The solver has done this share of its work."""
 
     def note(self, text: str) -> None:
         """The solver has something to tell the user."""
-
-    def prunes(self, stage: int, energy: float) -> bool:
-        """Whether to give up a run whose best energy after `stage` is `energy`."""
-        return False
+        logging.getLogger(__name__).info("%s", text)
 
 
 @dataclass
@@ -86,6 +84,7 @@ class RunContext:
     _monitor: Monitor
     _scratch: Path
     _cache: Path
+    _prune_above: Mapping[int, float]
     pruned: bool = False
     stages: list[tuple[int, float]] = field(default_factory=list)
 
@@ -115,12 +114,12 @@ class RunContext:
         self._monitor.progress(fraction)
 
     def note(self, text: str) -> None:
-        self._monitor.note(text)
+        self._monitor.note(str(text))
 
     def stage(self, index: int) -> None:
         if self._scorer.state is not None:
             self.stages.append((index, self._scorer.energy))
-            self.pruned |= self._monitor.prunes(index, self._scorer.energy)
+            self.pruned |= self._scorer.energy > self._prune_above.get(index, math.inf)
 
     def charge(self, seconds: float) -> None:
         self._scorer.clock.charged += seconds

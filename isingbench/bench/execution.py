@@ -33,6 +33,13 @@ class Budget:
     threads: int = 1
     time_limit: float | None = None
     target: float | None = None
+    prune_above: Mapping[int, float] = field(default_factory=dict)
+    """By stage, the energy above which a tuning study gives the run up."""
+
+    @property
+    def cutoff(self) -> float:
+        """The seconds after which a run has ignored its time limit, and fails."""
+        return math.inf if self.time_limit is None else 1.1 * self.time_limit + 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +60,8 @@ class Outcome:
     """Of every returned state."""
     trace: tuple[tuple[float, float], ...] = ()
     """Seconds and energy at each improvement."""
+    stages: tuple[tuple[int, float], ...] = ()
+    """Index and best energy at the end of each stage."""
     proven: bool = False
     result: Result = field(default_factory=Result)
     """As the solver gave it, in the round that found the best state."""
@@ -103,12 +112,18 @@ def execute(
     if solver.task == "ground-state":
         _ = problem.adjacency  # part of the built problem, so not the first solver's to pay for
     with ThreadLimit(budget.threads) as limit:
-        clock, cpu_start = Clock(after_import=limit.apply), time.process_time()
+        clock, cpu_start = Clock(limit.apply, monitor.clock_switched), time.process_time()
         scorer = Scorer(problem, clock, budget.target)
         context = RunContext(
-            budget.seed, budget.threads, budget.time_limit, scorer, monitor, scratch, cache
+            budget.seed,
+            budget.threads,
+            budget.time_limit,
+            scorer,
+            monitor,
+            scratch,
+            cache,
+            budget.prune_above,
         )
-        monitor.started(clock)
         try:
             with clock.excluding_setup():
                 outcome = _rounds(problem, solver, params, context, scorer)
@@ -130,6 +145,7 @@ def execute(
         state=scorer.state,
         energy=scorer.energy,
         trace=tuple(scorer.trace),
+        stages=tuple(context.stages),
         time_to_target=scorer.time_to_target,
     )
 
@@ -187,6 +203,7 @@ def _checked(returned: Result | Array, solver: Solver) -> Result:
             raise BadResult(f"its error bar is {result.tc_error}")
     return replace(
         result,
+        notes=tuple(map(str, result.notes)),
         toggles=None if result.toggles is None else int(result.toggles),
         metrics={str(name): float(value) for name, value in result.metrics.items()},
         tables={str(name): _checked_table(name, table) for name, table in result.tables.items()},

@@ -1,1 +1,30 @@
-"""The command line."""
+"""The command line. Each module here parses, calls the Python API, and prints."""
+
+import importlib
+import pkgutil
+import sys
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command and exit: 0 when done, 1 when the work failed, 2 on bad input."""
+    import typer
+
+    from isingbench.cli.common import app, complain, logging_to_stderr
+    from isingbench.errors import BenchError, InputError
+
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with logging_to_stderr():
+            status = app(arguments or ["--help"], prog_name="bench", standalone_mode=False)
+    except typer.TyperException as error:
+        complain(f"{error.format_message().rstrip('.')}; see --help")
+        status = 2
+    except (InputError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+        complain(str(error))
+        status = 2
+    except (BenchError, OSError, MemoryError) as error:
+        complain(str(error) or type(error).__name__)
+        status = 1
+    sys.exit(status or 0)

@@ -1,0 +1,3 @@
+from isingbench.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Where jobs run: in this process, on local workers, or on Dask."""

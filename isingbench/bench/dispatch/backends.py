@@ -1,0 +1,69 @@
+"""The three places where jobs run, behind one interface."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from isingbench.bench.context import Monitor
+from isingbench.bench.dispatch.jobs import Done, Job, perform
+from isingbench.bench.dispatch.pool import run_on_worker
+from isingbench.bench.provenance import cores, machine_type
+from isingbench.errors import InputError, require_extra
+from isingbench.problems.model import Problem
+
+MOST_DEFAULT_THREADS = 8
+MAX_JOBS = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    submit: Callable[[Job, Problem, Monitor], Future[Done]]
+    jobs: int
+    """How many jobs run at once."""
+    window: int
+    """How many to keep submitted."""
+    default_threads: int
+    machines: tuple[str, ...]
+    in_process: bool = False
+
+
+@contextmanager
+def open_backend(
+    *, jobs: int = 1, scheduler: str | None = None, in_process: bool = False
+) -> Iterator[Backend]:
+    if not 1 <= jobs <= MAX_JOBS:
+        raise InputError(f"jobs={jobs} is not valid; give a number from 1 to {MAX_JOBS}")
+    if (jobs > 1) + (scheduler is not None) + in_process > 1:
+        raise InputError(
+            "choose one of --jobs, --scheduler and running in this process "
+            "(a solver object runs in this process; put it in a file to use workers)"
+        )
+    if scheduler is not None:
+        require_extra("cluster", "distributed")
+        from isingbench.bench.dispatch.cluster import connect
+
+        with connect(scheduler) as cluster:
+            yield Backend(
+                submit=cluster.submit,
+                jobs=cluster.slots,
+                window=4 * cluster.slots,
+                default_threads=1,
+                machines=cluster.machines,
+            )
+        return
+    with ThreadPoolExecutor(jobs) as threads:
+        yield Backend(
+            submit=_run_here if in_process else lambda *work: threads.submit(run_on_worker, *work),
+            jobs=jobs,
+            window=jobs,
+            default_threads=max(1, min(MOST_DEFAULT_THREADS, cores() // jobs)),
+            machines=(machine_type(),),
+            in_process=in_process,
+        )
+
+
+def _run_here(job: Job, problem: Problem, monitor: Monitor) -> Future[Done]:
+    future: Future[Done] = Future()
+    future.set_result(Done.here(job, perform(job, problem, monitor)))
+    return future

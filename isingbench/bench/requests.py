@@ -1,0 +1,166 @@
+"""What a run is asked to do, and the key that identifies it."""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from isingbench.bench import baseline, provenance
+from isingbench.bench.catalog import Source
+from isingbench.bench.dispatch.jobs import Job
+from isingbench.bench.execution import Budget
+from isingbench.bench.references import exact_tc
+from isingbench.params import Params
+from isingbench.problems.model import Objective, Problem
+from isingbench.solvers.interface import SOLVERS, Solver
+from isingbench.specs import expand, format_spec, split_spec
+from isingbench.store.folder import Store
+
+SolverLike = str | Solver
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """The facts of a problem that a run records. Only the last few problems stay in memory."""
+
+    source: Source
+    problem_hash: str
+    model_hash: str
+    n_spins: int
+    tolerance: float
+    objective: Objective | None
+    tc_exact: float | None
+    cheap_baseline: bool
+
+    @classmethod
+    def of(cls, source: Source) -> "Instance":
+        problem = _built(source)
+        return cls(
+            source,
+            problem.content_hash,
+            problem.model_hash,
+            problem.n_spins,
+            problem.tolerance,
+            problem.objective,
+            exact_tc(problem),
+            baseline.is_automatic(problem),
+        )
+
+    @property
+    def problem(self) -> Problem:
+        return _built(self.source)
+
+
+@lru_cache(maxsize=4)
+def _built(source: Source) -> Problem:
+    return source.build()
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A solver, with the version of its code."""
+
+    solver: Solver
+    name: str
+    """As a spec names it."""
+    locator: str | Solver
+    """How a worker finds it."""
+    code: str
+    git: tuple[str | None, bool | None]
+
+    @classmethod
+    def of(cls, solver: SolverLike) -> "Method":
+        if isinstance(solver, Solver):
+            if SOLVERS.built_in.get(solver.name) is solver:
+                return cls.of(solver.name)
+            code = provenance.code_of_function(solver.function)
+            if (file := Path(inspect.getfile(solver.function))).is_file():
+                code = provenance.digest(code, provenance.code_of_file(file))[:12]
+            return cls(solver, solver.name, solver, code, (None, None))
+        found = SOLVERS.get(solver)
+        path, mark, inner = solver.rpartition("::")
+        file = Path(path or inspect.getfile(found.function)).expanduser().resolve()
+        locator = f"{file}::{inner}" if mark else solver
+        return cls(
+            found, solver, locator, provenance.code_of_file(file), provenance.git_state(file)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A method with every parameter resolved."""
+
+    method: Method
+    params: Params
+    spec: str
+    params_json: str
+    libraries: tuple[str, ...]
+    code: str
+    identity: str
+
+    @classmethod
+    def of(cls, method: Method, params: Params) -> "Setting":
+        libraries = method.solver.libraries(params)
+        code = method.code
+        if libraries:
+            versions = provenance.library_versions(libraries)
+            code = provenance.digest(code, [versions.get(name) for name in libraries])[:12]
+        params_json = json.dumps(params.model_dump(mode="json"), sort_keys=True)
+        inputs = [
+            hashlib.sha256(value.read_bytes()).hexdigest()
+            for _, value in params
+            if isinstance(value, Path) and value.is_file()
+        ]
+        identity = provenance.digest(method.name.rpartition("::")[2], code, params_json, inputs)
+        spec = format_spec(method.name, params.changed())
+        return cls(method, params, spec, params_json, libraries, code, identity)
+
+
+def method_and_values(solver: SolverLike) -> tuple[Method, dict[str, str]]:
+    if isinstance(solver, Solver):
+        return Method.of(solver), {}
+    name, values = split_spec(solver)
+    return Method.of(name), values
+
+
+def settings(solver: SolverLike, more: dict[str, str] | None = None) -> Iterator[Setting]:
+    """Every setting that a solver spec stands for. `more` fills the keys that it leaves open."""
+    method, values = method_and_values(solver)
+    for params in expand(method.name, method.solver.params, (more or {}) | values):
+        yield Setting.of(method, params)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Request:
+    instance: Instance
+    setting: Setting
+    budget: Budget
+    study: str | None = None
+    declined: str | None = None
+    """Why the solver does not suit the problem."""
+
+    def key(self, machine: str) -> str:
+        budget = self.budget
+        terms = [budget.seed, budget.time_limit, budget.target, budget.threads, self.study]
+        return provenance.digest(self.instance.problem_hash, self.setting.identity, terms, machine)
+
+    def job(self, store: Store) -> Job:
+        method = self.setting.method
+        shared = provenance.digest(
+            self.instance.problem_hash, method.solver.name, self.setting.code
+        )
+        params: dict[str, Any] = dict(self.setting.params)
+        return Job(
+            solver=method.locator,
+            source_code=method.code,
+            params=params,
+            libraries=self.setting.libraries,
+            budget=self.budget,
+            scratch=store.path / "scratch" / self.key(""),
+            cache=store.path / "cache" / shared,
+            directory=Path.cwd(),
+        )

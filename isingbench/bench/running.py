@@ -1,0 +1,200 @@
+"""`run`: do the part of a grid that the store lacks, and return all of it."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from isingbench.bench.catalog import ProblemLike
+from isingbench.bench.dispatch.backends import Backend, open_backend
+from isingbench.bench.dispatch.jobs import Done
+from isingbench.bench.driver import Work, drive, work_for_baseline, work_for_request
+from isingbench.bench.grid import Grid, Target, parse_shard, suite_grids
+from isingbench.bench.provenance import cores
+from isingbench.bench.records import Rows
+from isingbench.bench.references import baselines, references_of
+from isingbench.bench.requests import Instance, Request, SolverLike
+from isingbench.bench.views import runs_frame
+from isingbench.errors import BenchError, InputError
+from isingbench.solvers.interface import Solver
+from isingbench.store.folder import Store, StoreLike
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a grid. `runs` holds what was recorded."""
+
+    def __init__(self, runs: pd.DataFrame) -> None:
+        self.runs = runs
+
+
+class Contradiction(BenchError):
+    """A state lies below a proven bound. `runs` holds what was recorded."""
+
+    def __init__(self, message: str, runs: pd.DataFrame) -> None:
+        super().__init__(message)
+        self.runs = runs
+
+
+def run(
+    problem: ProblemLike | Sequence[ProblemLike] = (),
+    solver: SolverLike | Sequence[SolverLike] = (),
+    *,
+    suite: str | Path | None = None,
+    seed: int | None = None,
+    seeds: int | None = None,
+    time_limit: float | None = None,
+    target: Target = None,
+    threads: int | None = None,
+    rerun: bool = False,
+    baseline: bool | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    shard: str | None = None,
+    in_process: bool = False,
+    dry_run: bool = False,
+    store: StoreLike = None,
+    on_recorded: Callable[[dict[str, Any]], None] = lambda row: None,
+) -> pd.DataFrame:
+    """Run every solver on every problem, or a suite, and return one row for each run.
+
+    A request that the store has answered is not run again, unless `rerun` is set. `baseline`
+    forces or forbids computing missing SA baselines; by default the cheap ones are computed.
+    `dry_run` returns the runs that would be made. Options given here override a suite's.
+    """
+    opened, part = Store(store), parse_shard(shard)
+    problems, solvers = as_list(problem), as_list(solver)
+    grids = [] if suite is None else suite_grids(suite)
+    if suite is None or problems or solvers:
+        grids.append(Grid(problems=problems, solvers=solvers))
+    limits = None if time_limit is None else [time_limit]
+    options = {"seed": seed, "seeds": seeds, "time_limits": limits, "target": target}
+    given: dict[str, Any] = {
+        key: value for key, value in (options | {"threads": threads}).items() if value is not None
+    }
+    grids = [replace(grid, **given) for grid in grids]
+    in_process |= any(isinstance(entry, Solver) for entry in solvers)
+    if scheduler is None and jobs > 1:
+        jobs = _fitting_jobs(jobs, max(grid.threads or 1 for grid in grids))
+    with open_backend(jobs=jobs, scheduler=scheduler, in_process=in_process) as backend:
+        planned = (grid.requests(opened, backend.default_threads) for grid in grids)
+        by_key: dict[str, Request] = {}
+        for request in itertools.chain.from_iterable(planned):
+            by_key.setdefault(request.key(""), request)
+        whole = list(by_key.values())
+        if whole and all(request.declined for request in whole):
+            first = whole[0]
+            raise InputError(
+                f"{first.setting.spec} declines {first.instance.source.label}: {first.declined}"
+            )
+        requests = whole[part]
+        answers = {} if rerun else stored_answers(requests, opened, backend)
+        if dry_run:
+            return _plan_frame([r for r in requests if r not in answers and not r.declined])
+        unscored = _lacking_baselines(whole, requests, opened, baseline)
+        return complete(requests, answers, opened, backend, unscored, on_recorded)
+
+
+def complete(
+    requests: Sequence[Request],
+    answers: dict[Request, str],
+    store: Store,
+    backend: Backend,
+    unscored: Sequence[Instance] = (),
+    on_recorded: Callable[[dict[str, Any]], None] = lambda row: None,
+) -> pd.DataFrame:
+    """Run the requests that `answers` has no run id for, then the baselines of `unscored`."""
+    missing = [request for request in requests if request not in answers]
+    run_ids = dict(answers)
+
+    def remember(request: Request, done: Done, rows: Rows) -> None:
+        run_ids[request] = rows["runs"][0]["run_id"]
+
+    def work() -> Iterator[Work]:
+        for request in missing:
+            yield work_for_request(request, store, backend, remember)
+        for instance in unscored:
+            item = work_for_baseline(instance, backend.default_threads, store)
+            if len(unscored) <= 3:
+                logger.info("computing %s, once (--no-baseline skips it)", item.label)
+            yield item
+
+    finished = drive(work(), len(missing) + len(unscored), store, backend, on_recorded)
+    answered = [request for request in requests if request in run_ids]
+    runs = runs_frame(store, [run_ids[request] for request in answered])
+    # A name is only an alias: a stored run answers under the name that was asked for.
+    runs["problem"] = [request.instance.source.label for request in answered]
+    runs.insert(runs.columns.get_loc("status") + 1, "cached", [r in answers for r in answered])
+    if not finished:
+        raise Interrupted(runs)
+    labels = {request.instance.model_hash: request.instance.source.label for request in requests}
+    for model, reference in references_of(store, labels).items():
+        if reference.refuted:
+            raise Contradiction(reference.contradiction(labels[model]), runs)
+    return runs
+
+
+def stored_answers(
+    requests: Sequence[Request], store: Store, backend: Backend
+) -> dict[Request, str]:
+    """The id of the latest ok run of each request that has one, or of its recorded refusal."""
+    by_key = {r.key(machine): r for r in requests for machine in backend.machines}
+    rows = store.rows("runs", ["key", "status", "created_utc"], ("key", by_key))
+    return {
+        request: row["run_id"]
+        for row in rows
+        if row["status"] == ("skipped" if (request := by_key[row["key"]]).declined else "ok")
+    }
+
+
+def as_list(given: T | Sequence[T]) -> list[T]:
+    """One thing or several, as a list."""
+    return list(given) if isinstance(given, list | tuple) else [given]  # type: ignore[list-item]
+
+
+def _fitting_jobs(jobs: int, threads: int) -> int:
+    fitting = max(1, cores() // threads)
+    if jobs > fitting:
+        logger.info("running %d jobs at once, not %d: there are %d cores", fitting, jobs, cores())
+    return min(jobs, fitting)
+
+
+def _lacking_baselines(
+    whole: Sequence[Request], ours: Sequence[Request], store: Store, wanted: bool | None
+) -> list[Instance]:
+    """Each baseline falls to the shard that holds its problem's first run."""
+    if wanted is False:
+        return []
+    first: dict[str, Request] = {}
+    for request in whole:
+        if request.setting.method.solver.task == "ground-state" and not request.declined:
+            first.setdefault(request.instance.model_hash, request)
+    known, held = baselines(store), set(ours)
+    lacking = [r.instance for model, r in first.items() if model not in known and r in held]
+    if not wanted and not all(instance.cheap_baseline for instance in lacking):
+        logger.info("a problem is too large for an automatic SA baseline; --baseline computes it")
+    return [instance for instance in lacking if wanted or instance.cheap_baseline]
+
+
+def _plan_frame(requests: Sequence[Request]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [
+            (
+                request.instance.source.label,
+                request.setting.method.name,
+                request.setting.spec,
+                request.setting.params.model_dump(mode="json"),
+                request.budget.seed,
+                request.budget.time_limit,
+                request.budget.threads,
+            )
+            for request in requests
+        ],
+        columns=["problem", "solver", "solver_spec", "params", "seed", "time_limit", "threads"],
+    )

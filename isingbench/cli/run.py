@@ -1,0 +1,106 @@
+"""`bench run`."""
+
+from collections import Counter
+from typing import Annotated, Any
+
+import typer
+
+from isingbench.bench.display import plain_rows, run_tables
+from isingbench.cli import common
+from isingbench.cli.common import app, note, print_json, print_table, print_tables, say
+
+_MOST_ROWS = 200
+
+
+@app.command("run")
+def run_command(
+    problem: Annotated[
+        list[str] | None, typer.Option(metavar="SPEC", help="A spec, name or file. It repeats.")
+    ] = None,
+    solver: Annotated[
+        list[str] | None, typer.Option(metavar="SPEC", help="A spec or file.py::name. It repeats.")
+    ] = None,
+    suite: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="A list of grids.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The first seed. Default: 0.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="How many seeds. Default: 1.")] = None,
+    time_limit: Annotated[float | None, typer.Option(help="Seconds for each run.")] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="E", help="Stop at this total energy, or at: optimum.")
+    ] = None,
+    threads: common.ThreadsOption = None,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Run even what is stored.")] = False,
+    baseline: Annotated[
+        bool | None, typer.Option(help="Compute missing SA baselines. Default: the cheap ones.")
+    ] = None,
+    jobs: common.JobsOption = 1,
+    scheduler: common.SchedulerOption = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Do one of N parts.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would run.")] = False,
+    store: common.StoreOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Run solvers on problems, and record the results."""
+    from isingbench.bench.running import Contradiction, Interrupted, run
+
+    try:
+        runs = run(
+            problem or [],
+            solver or [],
+            suite=suite,
+            seed=seed,
+            seeds=seeds,
+            time_limit=time_limit,
+            target=target,
+            threads=threads,
+            rerun=rerun,
+            baseline=baseline,
+            jobs=jobs,
+            scheduler=scheduler,
+            shard=shard,
+            dry_run=dry_run,
+            store=store,
+        )
+    except (Interrupted, Contradiction) as stopped:
+        _print_runs(plain_rows(stopped.runs), as_json)
+        if isinstance(stopped, Interrupted):
+            note("interrupted; finished runs are recorded, and the same command does the rest")
+        raise
+    rows = plain_rows(runs)
+    if dry_run:
+        _print_plan(rows, as_json)
+        return
+    _print_runs(rows, as_json)
+    statuses = {row["status"] for row in rows}
+    if "failed" in statuses or statuses == {"skipped"}:
+        raise typer.Exit(1)
+
+
+def _print_plan(rows: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+        return
+    counts = Counter((row["problem"], row["solver_spec"], row["time_limit"]) for row in rows)
+    if counts:
+        print_table(["problem", "solver", "limit", "runs"], [[*k, n] for k, n in counts.items()])
+    say(f"{len(rows):,} runs to do")
+
+
+def _print_runs(rows: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    elif len(rows) > _MOST_ROWS:
+        counts = Counter(row["status"] + ", cached" * row["cached"] for row in rows)
+        print_table(["status", "runs"], counts.items())
+        note("bench leaderboard ranks them; --json lists them all")
+    else:
+        print_tables(run_tables(rows))
+    remarks = dict.fromkeys(
+        f"{row['solver_spec']} on {row['problem']}"
+        + (f" {row['status']}: {row['reason']}" if row["reason"] else f": {row['notes']}")
+        for row in rows
+        if row["reason"] or row["notes"]
+    )
+    for remark in list(remarks)[:_MOST_ROWS]:
+        note(remark)
+    if failed := [row["run_id"] for row in rows if row["status"] == "failed" and row["notes"]]:
+        note(f"for the traceback: bench show {failed[0][:8]}")

@@ -1,0 +1,70 @@
+"""`bench query` and `bench store`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from isingbench.bench.display import plain_rows
+from isingbench.cli.common import JsonOption, StoreOption, app, print_json, print_table
+
+store_app = typer.Typer(help="Verify, compact or merge a store.", rich_markup_mode=None)
+app.add_typer(store_app, name="store")
+
+
+@app.command("query")
+def query_command(
+    sql: Annotated[str, typer.Argument(help="DuckDB SQL. SHOW TABLES lists what there is.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run SQL on the store."""
+    from isingbench.bench.views import query
+
+    frame = query(sql, store=store)
+    if as_json:
+        print_json(frame)
+    else:
+        rows = [[_precise(value) for value in row.values()] for row in plain_rows(frame)]
+        print_table(list(frame), rows)
+
+
+def _precise(value: Any) -> Any:
+    return f"{value:.12g}" if isinstance(value, float) else value
+
+
+@store_app.command("verify")
+def verify_command(store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Read every file, and name the damaged ones."""
+    from isingbench.bench.upkeep import verify_store
+
+    _report(plain_rows(verify_store(store)), as_json)
+
+
+@store_app.command("compact")
+def compact_command(store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Merge small files now. This also happens by itself."""
+    from isingbench.bench.upkeep import compact_store
+
+    _report(plain_rows(compact_store(store)), as_json)
+
+
+@store_app.command("merge")
+def merge_command(
+    other: Annotated[list[Path], typer.Argument(help="The stores to copy from.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add the rows of other stores to this one."""
+    from isingbench.bench.upkeep import merge_stores
+
+    _report(plain_rows(merge_stores(*other, store=store)), as_json)
+
+
+def _report(rows: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
+    if any(row["damaged"] for row in rows):
+        raise typer.Exit(1)

@@ -1,0 +1,116 @@
+"""The tables of format version 1. The first column of each identifies its rows."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+_TEXT, _REAL, _WHOLE, _FLAG = pa.string(), pa.float64(), pa.int64(), pa.bool_()
+_TIME, _REALS = pa.timestamp("us"), pa.list_(pa.float64())  # times are UTC
+
+
+def _schema(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema(columns, metadata={"isingbench_format": str(FORMAT_VERSION)})
+
+
+SCHEMAS = {
+    "runs": _schema(
+        run_id=_TEXT,
+        key=_TEXT,
+        problem=_TEXT,
+        problem_hash=_TEXT,
+        model_hash=_TEXT,
+        n_spins=_WHOLE,
+        tolerance=_REAL,
+        solver=_TEXT,
+        solver_spec=_TEXT,
+        params=_TEXT,
+        code=_TEXT,
+        task=_TEXT,
+        ranked=_FLAG,
+        seed=_WHOLE,
+        time_limit=_REAL,
+        target=_REAL,
+        threads=_WHOLE,
+        study=_TEXT,
+        status=_TEXT,
+        reason=_TEXT,
+        seconds=_REAL,
+        setup_seconds=_REAL,
+        cpu_seconds=_REAL,
+        time_to_best=_REAL,
+        time_to_target=_REAL,
+        rounds=_WHOLE,
+        reads=_WHOLE,
+        energy=_REAL,
+        mean_energy_per_spin=_REAL,
+        std_energy_per_spin=_REAL,
+        lower_bound=_REAL,
+        proven=_FLAG,
+        objective=_REAL,
+        objective_name=_TEXT,
+        tc=_REAL,
+        tc_error=_REAL,
+        tc_exact=_REAL,
+        toggles=_WHOLE,
+        metrics=_TEXT,
+        notes=_TEXT,
+        machine=_TEXT,
+        cores=_WHOLE,
+        jobs=_WHOLE,
+        load=_REAL,
+        version=_TEXT,
+        libraries=_TEXT,
+        git_commit=_TEXT,
+        git_dirty=_FLAG,
+        created_utc=_TIME,
+    ),
+    "states": _schema(
+        run_id=_TEXT,
+        bits=pa.binary(),
+        trace_seconds=_REALS,
+        trace_energies=_REALS,
+        energies=_REALS,
+    ),
+    "curves": _schema(
+        id=_TEXT,
+        run_id=_TEXT,
+        table_name=_TEXT,
+        column_name=_TEXT,
+        dtype=_TEXT,
+        numbers=_REALS,
+        texts=pa.list_(_TEXT),
+    ),
+    "problems": _schema(problem_hash=_TEXT, npz=pa.large_binary()),
+    "names": _schema(
+        id=_TEXT,
+        name=_TEXT,
+        problem_hash=_TEXT,
+        model_hash=_TEXT,
+        n_spins=_WHOLE,
+        best_known_energy=_REAL,
+        created_utc=_TIME,
+    ),
+    "baselines": _schema(
+        id=_TEXT,
+        model_hash=_TEXT,
+        protocol=_WHOLE,
+        reads=_WHOLE,
+        mu=_REAL,
+        sigma=_REAL,
+        quantiles=_REALS,
+        created_utc=_TIME,
+    ),
+    "trials": _schema(
+        id=_TEXT,
+        study=_TEXT,
+        setup=_TEXT,
+        solver_spec=_TEXT,
+        params=_TEXT,
+        status=_TEXT,
+        value=_REAL,
+        stages=_TEXT,
+        run_ids=pa.list_(_TEXT),
+        created_utc=_TIME,
+    ),
+    "series": _schema(id=_TEXT, name=_TEXT, position=_WHOLE, cells=_TEXT, created_utc=_TIME),
+}
