@@ -92,7 +92,12 @@ def test_rounds_fill_the_budget_and_spend_it_on_search(wanted, overhead):
     assert 9.5 < seconds <= 10
     assert sum(length * reads for length, reads in calls) > 7000
     longest = max(length for length, _ in calls)
-    assert longest == 50 if wanted == 50 else longest > 2500
+    assert longest == 50 if wanted == 50 else longest > 2000
+
+
+def test_a_grown_budget_also_goes_on_many_short_reads():
+    calls, _ = rounds_in(10, None, overhead=0)
+    assert sum(reads for length, reads in calls if length == 10) > 200
 
 
 def test_any_dimod_sampler_becomes_a_solver():

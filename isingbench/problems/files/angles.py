@@ -1,7 +1,7 @@
 """The islands' axes from a table: in degrees or radians, settled by evidence or not at all."""
 
-import logging
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import cosdg, sindg
@@ -13,10 +13,11 @@ from isingbench.problems.files.text import line_error, quoted
 from isingbench.problems.vertices import find_vertices
 
 TWO_TURNS = 4 * math.pi + 0.01
-log = logging.getLogger(__name__)
 
 
-def read_axes(table: CsvTable, name: str, centres: Floats, unit: str | None) -> Floats:
+def read_axes(
+    table: CsvTable, name: str, centres: Floats, unit: str | None, note: Callable[[str], None]
+) -> Floats:
     """(islands, 2): unit vectors at the angles in column `name`, anticlockwise from +x."""
     angles = table.numbers(name)
     stated = _stated_unit(table, name)
@@ -38,7 +39,7 @@ def read_axes(table: CsvTable, name: str, centres: Floats, unit: str | None) -> 
             f"{table.path}: angles up to {np.abs(angles).max():.3g} could be degrees or radians; "
             "name the column angle_deg or angle_rad, or give bench import --angles"
         )
-    log.info(f"{table.path}: the angles are read as radians, in which they fit a lattice")
+    note(f"{table.path}: the angles are read as radians, in which they fit a lattice")
     return axes
 
 

@@ -1,8 +1,8 @@
 """What the terms of each instance format mean."""
 
-import logging
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -38,7 +38,6 @@ LAYOUTS = {
     "coo-spin": Layout(None, 0),
     "coo-binary": Layout(None, 0, binary=True),
 }
-log = logging.getLogger(__name__)
 _VARTYPE = re.compile(r"vartype\s*[:=]\s*(spin|binary)\b", re.IGNORECASE)
 
 
@@ -53,7 +52,9 @@ def stated_format(path: Path, preamble: Preamble) -> str | None:
     return extras.format if extras and extras.format in LAYOUTS else None
 
 
-def read_instance(path: Path, preamble: Preamble, format: str, *, maximize: bool) -> Problem:
+def read_instance(
+    path: Path, preamble: Preamble, format: str, *, maximize: bool, note: Callable[[str], None]
+) -> Problem:
     """The problem in a file of one of the `LAYOUTS`."""
     layout = LAYOUTS[format]
     _check_header(path, preamble, format)
@@ -73,7 +74,7 @@ def read_instance(path: Path, preamble: Preamble, format: str, *, maximize: bool
         pairs, values = _one_triangle(triples, pairs, repeats, originals)
     elif len(repeats):
         fault = f"a pair is listed again ({len(repeats):,} such lines in all); its values add"
-        log.warning(str(triples.error(int(repeats.min()), fault)))
+        note(str(triples.error(int(repeats.min()), fault)))
     problem = plain_problem(format, n_spins, pairs, values)
     if extras:
         problem = extras.restore(problem)

@@ -1,6 +1,6 @@
 """A table of islands as a dipolar problem."""
 
-import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,10 +30,9 @@ from isingbench.problems.vertices import (
 )
 
 MAX_COORDINATE = 1e100
-log = logging.getLogger(__name__)
 
 
-def read_islands(path: Path, options: IslandOptions) -> Problem:
+def read_islands(path: Path, options: IslandOptions, note: Callable[[str], None]) -> Problem:
     """The problem in an island CSV or a flatspin geometry table."""
     table = read_table(path, REQUIRED)
     if not len(table):
@@ -41,7 +40,7 @@ def read_islands(path: Path, options: IslandOptions) -> Problem:
     centres = _centres(table)
     state = _spins(table) if "spin" in table and any(table.texts("spin")) else None
     if angle := _present(table, ANGLE_NAMES):
-        axes = read_axes(table, angle, centres, options.angles)
+        axes = read_axes(table, angle, centres, options.angles, note)
     else:
         state = np.ones(len(table), np.int8) if state is None else state
         axes = _moments(table) * state[:, None]
@@ -60,9 +59,9 @@ def read_islands(path: Path, options: IslandOptions) -> Problem:
             "or give bench import --range RADIUS or --range all"
         )
     if geometry.ends is None:
-        log.info(f"{path}: the ends meet at no vertices; lengths are in units of {length:.6g}")
+        note(f"{path}: the ends meet at no vertices; lengths are in units of {length:.6g}")
     elif lone := (geometry.coordination()[geometry.ends] == 1).all(axis=1).sum():
-        log.warning(f"{path}: {lone:,} of {len(table):,} islands share no vertex with another")
+        note(f"{path}: {lone:,} of {len(table):,} islands share no vertex with another")
     problem = dipolar_problem(geometry, reach, measured_state=state)
     return replace(problem, start_temperature=_setting(table, "start_temperature"))
 

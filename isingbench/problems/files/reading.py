@@ -1,5 +1,7 @@
 """From a path to a problem: settling the format, and never guessing it."""
 
+import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from isingbench.problems.model import Problem
 
 TABLE_FORMATS = ("islands", "flatspin")
 FORMATS = (*LAYOUTS, "coo", *TABLE_FORMATS)
+log = logging.getLogger(__name__)
 
 
 def read_problem(
@@ -20,11 +23,12 @@ def read_problem(
     format: str | None = None,
     *,
     maximize: bool = False,
+    note: Callable[[str], None] = log.warning,
     **island_options: Any,
 ) -> Problem:
     """The problem in a file. `format` may be left out where the file makes it certain.
 
-    `island_options` are the fields of `IslandOptions`.
+    `island_options` are the fields of `IslandOptions`. `note` hears what the user should know.
     """
     path = Path(path).expanduser()
     if format is not None and format not in FORMATS:
@@ -38,13 +42,13 @@ def read_problem(
             raise InputError("the dipolar energy of islands is minimised; leave --maximize out")
         if format == "flatspin":
             options = options.model_copy(update={"angles": options.angles or "radians"})
-        return read_islands(path, options)
+        return read_islands(path, options, note)
     preamble = read_preamble(path)
     format = _instance_format(path, preamble, format)
     if given:
         flag = next(iter(given)).replace("_", "-")
         raise InputError(f"--{flag} is for tables of islands, and {path} is {format}; leave it out")
-    return read_instance(path, preamble, format, maximize=maximize)
+    return read_instance(path, preamble, format, maximize=maximize, note=note)
 
 
 def _is_table(path: Path) -> bool:

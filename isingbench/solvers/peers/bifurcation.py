@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +19,7 @@ MAX_SPINS = 10_000
 PACKAGE_AGENTS = 128
 PACKAGE_STEPS = 10_000
 PACKAGE_PRESSURE_SLOPE = 0.01
+PACKAGE_WINDOW = 50
 FIRST_STEPS = 20
 
 
@@ -51,11 +52,16 @@ def bifurcate(problem: Problem, params: BifurcationParams, context: Context) -> 
     """Simulated bifurcation by the package simulated-bifurcation."""
     import torch
     from simulated_bifurcation.core import Ising
+    from simulated_bifurcation.optimizer import (
+        SimulatedBifurcationEngine,
+        SimulatedBifurcationOptimizer,
+    )
 
     # Its energy is -s'Js / 2 + h's. Its dynamics ignore scale, but float32 does not.
     scale = max(np.abs(problem.couplings).max(initial=0), np.abs(problem.fields).max()) or 1.0
     matrix = (problem.adjacency / -scale).astype(np.float32).toarray()
     model = Ising(matrix, problem.fields / scale, dtype=torch.float32, device="cpu")
+    tensor = model.as_simulated_bifurcation_tensor()  # `model.minimize` would redo this each round
     is_timed = math.isfinite(context.remaining())
     # A step of many agents on a large dense matrix would leave a budget too few steps.
     fitted = min(PACKAGE_AGENTS, max(16, 2**14 // problem.n_spins))
@@ -65,39 +71,31 @@ def bifurcate(problem: Problem, params: BifurcationParams, context: Context) -> 
     def sample(steps: int, reads: int, seed: int) -> Round:
         # Otherwise the pressure peaks at the last step: stopped earlier, no spin has bifurcated.
         slope = PACKAGE_PRESSURE_SLOPE if is_package_run else 1 / (steps * params.time_step)
-        start = time.perf_counter()
-        with torch.random.fork_rng(devices=[]):
+        optimizer = SimulatedBifurcationOptimizer(
+            agents=agents,
+            max_steps=steps,
+            timeout=context.remaining(),
+            engine=SimulatedBifurcationEngine.get_engine(params.mode),
+            heated=params.heated,
+            verbose=False,
+            sampling_period=PACKAGE_WINDOW,
+            convergence_threshold=PACKAGE_WINDOW,
+        )
+        optimizer.time_step, optimizer.pressure_slope = params.time_step, slope
+        with (
+            torch.random.fork_rng(devices=[]),
+            warnings.catch_warnings(record=True, action="always") as caught,
+        ):
             torch.default_generator.manual_seed(seed)
-            spins = _minimize(
-                model,
-                {"time_step": params.time_step, "pressure_slope": slope},
-                agents=agents,
-                max_steps=steps,
-                mode=params.mode,
-                heated=params.heated,
-                early_stopping=is_package_run,
-                timeout=context.remaining(),
-            )
-        return Round(spins.T.numpy().astype(np.int8), time.perf_counter() - start)
+            spins = optimizer.run_integrator(tensor, early_stopping=is_package_run).T.numpy()
+        # The package swallows Ctrl-C, and only warns of it.
+        if any("interrupted" in str(warning.message) for warning in caught):
+            raise KeyboardInterrupt
+        if len(tensor) > problem.n_spins:  # a last spin stands for the field
+            spins = spins[:, :-1] * spins[:, -1:]
+        return Round(spins.astype(np.int8), time.time() - optimizer.start_time)
 
     if not is_timed:
         return take_reads(sample, context, params.max_steps or PACKAGE_STEPS, reads=1, batch=1)
     first = min(FIRST_STEPS, params.max_steps or FIRST_STEPS)
     return fill_time(sample, context, first, params.max_steps, batches=False)
-
-
-def _minimize(model: Any, settings: dict[str, float], **options: Any) -> Any:
-    """(spins, agents). The package's global `settings` are put back afterwards."""
-    from simulated_bifurcation import get_env, set_env
-
-    before = get_env()
-    set_env(**settings)
-    try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            spins = model.minimize(verbose=False, **options)
-    finally:
-        set_env(**before)
-    # The package swallows Ctrl-C, and only warns of it.
-    if any("interrupted" in str(warning.message) for warning in caught):
-        raise KeyboardInterrupt
-    return spins

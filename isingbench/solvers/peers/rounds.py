@@ -11,6 +11,7 @@ from isingbench.solvers.interface import Context
 
 LONGEST_GROWN_READ_SECONDS = 5.0
 LONGEST_BATCH_SECONDS = 1.0
+MIN_SHORT_READS = 7
 SAFE_SHARE = 0.8
 """Of the time left, the most that one round is planned to take."""
 
@@ -54,6 +55,8 @@ def fill_time(
 
     Reads have the `wanted` length wherever that fits. With None they double from round to round,
     so an early state is at hand and the longest read takes a good part of the budget.
+    Where reads come in `batches`, a batch of short ones follows each long one: on a small
+    problem, many tries beat one slow anneal.
     """
     length, reads, longest = first_length, 1, 0
     for seed in round_seeds(context):
@@ -68,8 +71,13 @@ def fill_time(
         if context.should_stop() or room < max(unit_seconds, overhead / 4, 1e-3):
             break
         # Searching for four times a call's fixed cost keeps that cost from deciding the result.
-        if wanted is None:
-            seconds = max(min(2 * length * unit_seconds, LONGEST_GROWN_READ_SECONDS), 4 * overhead)
+        short_seconds = first_length * unit_seconds
+        batch_seconds = min(length * unit_seconds, LONGEST_BATCH_SECONDS, room / 2)
+        if wanted is None and batches and batch_seconds > MIN_SHORT_READS * short_seconds:
+            length, reads = first_length, int(batch_seconds / short_seconds)
+        elif wanted is None:
+            reads = 1
+            seconds = max(min(2 * longest * unit_seconds, LONGEST_GROWN_READ_SECONDS), 4 * overhead)
             length = math.ceil((seconds if 2 * seconds < room else _last(room)) / unit_seconds)
         else:
             length = min(wanted, int(room / unit_seconds))

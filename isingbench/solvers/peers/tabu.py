@@ -16,6 +16,7 @@ from isingbench.solvers.peers.rounds import Round, fill_time, take_reads
 
 MAX_SPINS = 5000
 PACKAGE_MILLISECONDS = 20
+SETUP_MILLISECONDS_PER_ENTRY = 1e-4
 UNLIMITED_RESTARTS = 10**6
 
 
@@ -61,6 +62,8 @@ def dwave_tabu(problem: Problem, params: TabuParams, context: Context) -> Spins:
 
     if math.isinf(context.remaining()):
         return take_reads(sample, context, params.timeout or 0, params.num_reads, batch=1)
-    first = min(params.timeout or PACKAGE_MILLISECONDS, math.ceil(context.remaining() * 500)) or 1
+    # A first read much shorter than the package's set-up would waste that set-up.
+    worthwhile = max(PACKAGE_MILLISECONDS, SETUP_MILLISECONDS_PER_ENTRY * problem.n_spins**2)
+    first = max(1, int(min(params.timeout or worthwhile, 1000 * context.remaining() / 4)))
     # The package copies its matrix for each read, so a batch of reads would save nothing.
     return fill_time(sample, context, first, params.timeout, batches=False)

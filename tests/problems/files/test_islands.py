@@ -89,7 +89,6 @@ def test_a_pinwheel_has_no_vertices_and_needs_a_range(read):
 
 
 def test_without_vertices_the_unit_is_the_nearest_distance_unless_given(read, caplog):
-    caplog.set_level("INFO", "isingbench")
     side_by_side = "x,y,angle\n0,0,90\n2,0,90\n"
     assert read(side_by_side, range="1").couplings.tolist() == [1]
     assert "units of 2" in caplog.text
