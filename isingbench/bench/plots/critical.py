@@ -1,0 +1,109 @@
+"""Panels that the pictures of the critical-temperature solvers share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from isingbench.arrays import Table
+from isingbench.bench.plots.style import BLUE, GREY, RED, literal
+from isingbench.bench.stored import StoredRun
+
+Colour = tuple[float, float, float, float]
+
+
+def add_title(figure: Figure, run: StoredRun) -> None:
+    tc, error = run.row["tc"], run.row["tc_error"]
+    digits = int(np.floor(np.log10(tc)) - np.floor(np.log10(max(error, 1e-9 * tc)))) + 2
+    names = literal(f"{run.row['solver']} on {run.row['problem']}")
+    figure.suptitle(f"{names}:  $T_c$ = {tc:#.{max(digits, 2)}g} ± {error:#.2g}")
+
+
+def by_size(run: StoredRun, table: Table) -> Iterator[tuple[str, Colour, Table]]:
+    """The label, colour and rows of each size. A size has one colour in every panel."""
+    sizes = list(np.unique(run.tables.get("sampling", table)["size"]))
+    for size in np.unique(table["size"]):
+        colour = colormaps["viridis"](0.9 * (1 - (sizes.index(size) + 1) / len(sizes)))
+        rows = table["size"] == size
+        yield f"L = {size}", colour, {name: column[rows] for name, column in table.items()}
+
+
+def draw_scan(axes: Axes, run: StoredRun, table: Table, column: str, label: str) -> None:
+    """One measured quantity against temperature."""
+    for name, colour, rows in by_size(run, table):
+        values, errors = rows[column], rows[f"{column}_error"]
+        axes.errorbar(
+            rows["temperature"], values, errors, fmt="o-", color=colour, label=name, ms=3, lw=1
+        )
+    _mark_tc(axes, run)
+    axes.set(xlabel="Temperature", ylabel=label)
+
+
+def draw_crossing(axes: Axes, run: StoredRun, label: str) -> None:
+    """The reweighted curves near Tc, each as a band of one error bar."""
+    for name, colour, rows in by_size(run, run.tables["curves"]):
+        values, errors = rows["value"], rows["error"]
+        axes.plot(rows["temperature"], values, color=colour, label=name, lw=1.2)
+        axes.fill_between(
+            rows["temperature"], values - errors, values + errors, color=colour, alpha=0.3, lw=0
+        )
+    _mark_tc(axes, run)
+    axes.set(xlabel="Temperature", ylabel=label, title="Crossing", xmargin=0)
+    axes.legend(frameon=False, fontsize="small", loc="lower left")
+
+
+def draw_extrapolation(axes: Axes, run: StoredRun) -> None:
+    """Crossings of pairs of sizes."""
+    table = run.tables["crossings"]
+    smaller, larger = table["smaller"], table["larger"]
+    drift = (smaller**-1.75 - larger**-1.75) / (larger - smaller)
+    order = np.argsort(drift)
+    tc, error = run.row["tc"], run.row["tc_error"]
+    axes.plot([0, *drift[order]], [tc, *table["fitted"][order]], color=GREY, lw=1, label="Fit")
+    axes.errorbar(
+        drift, table["temperature"], table["error"], fmt="o", color=BLUE, ms=4, label="Crossings"
+    )
+    axes.errorbar([0], [tc], [error], fmt="D", color=RED, ms=5, label=r"$L \to \infty$")
+    # The larger pairs crowd at the origin, so the axis is stretched there.
+    axes.set_xscale("function", functions=(np.cbrt, lambda root: root**3))
+    axes.set_xlim(-2e-4 * drift.max(), 1.2 * drift.max())
+    labels = [f"{small}, {large}" for small, large in zip(smaller, larger, strict=True)]
+    axes.set_xticks([0, *drift], ["∞", *labels], rotation=45, ha="right", rotation_mode="anchor")
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.set(xlabel="Pair of sizes", ylabel="Crossing temperature", title="Extrapolation")
+    axes.legend(frameon=False, fontsize="small")
+
+
+def draw_ends(cold: Axes, hot: Axes, run: StoredRun) -> None:
+    """A sample configuration from each end of the range of temperatures."""
+    table = run.tables["configurations"]
+    ends = zip((cold, hot), ("Ordered", "Disordered"), np.unique(table["temperature"]), strict=True)
+    for axes, phase, temperature in ends:
+        x, y, spins = (
+            table[name][table["temperature"] == temperature] for name in ("x", "y", "spin")
+        )
+        radius = 0.47  # neighbours lie one unit apart
+        discs = EllipseCollection(
+            2 * radius,
+            2 * radius,
+            0,
+            units="xy",
+            offsets=np.column_stack([x, y]),
+            offset_transform=axes.transData,
+            facecolors=np.where(spins > 0, RED, BLUE),
+        )
+        axes.add_collection(discs)
+        axes.set(xlim=(x.min() - 1, x.max() + 1), ylim=(y.min() - 1, y.max() + 1), aspect="equal")
+        axes.set_title(f"{phase}, T = {temperature:.4g}", fontsize="medium")
+        axes.set_axis_off()
+
+
+def _mark_tc(axes: Axes, run: StoredRun) -> None:
+    tc, error = run.row["tc"], run.row["tc_error"]
+    axes.axvline(tc, color=RED, lw=0.8, ls="--")
+    axes.axvspan(tc - error, tc + error, color=RED, alpha=0.15, lw=0)
+    axes.xaxis.set_major_locator(MaxNLocator(5))

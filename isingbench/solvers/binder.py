@@ -1,0 +1,94 @@
+"""Tc from the crossing of Binder cumulants, with histogram reweighting and finite-size scaling.
+
+The cumulant `U = 1 - <m^4> / (3 <m^2>^2)` is 0 in disorder and 2/3 in order. It has no scale, so
+at Tc it is the same on every large lattice.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from isingbench.arrays import Array, Floats
+from isingbench.params import Params
+from isingbench.problems.model import Problem
+from isingbench.solvers.interface import Context, Result, solver
+from isingbench.solvers.sampling.ferromagnet import (
+    MAX_SIZE,
+    lattice_and_exchange,
+    size_ladder,
+    why_unsuitable,
+)
+
+if TYPE_CHECKING:
+    from isingbench.solvers.sampling.histogram import Histogram
+
+LEAST_SIZE = 8
+
+
+class BinderParams(Params):
+    samples: int = Field(
+        1_000_000,
+        ge=50_000,
+        le=10**12,
+        description="Independent samples of the largest size; a time limit overrides it",
+    )
+    max_size: int = Field(
+        64,
+        ge=LEAST_SIZE,
+        le=MAX_SIZE,
+        description="The largest L to sample, if the problem's is more",
+    )
+    temperatures: int = Field(
+        21, ge=0, le=1000, description="Temperatures in the table of thermodynamics"
+    )
+
+
+@solver(
+    params=BinderParams,
+    task="critical-temperature",
+    declines=lambda problem, params: why_unsuitable(problem, LEAST_SIZE),
+)
+def binder(problem: Problem, params: BinderParams, context: Context) -> Result:
+    """Binder-cumulant crossings, reweighted and extrapolated in size."""
+    from isingbench.solvers.sampling.histogram import Observable
+    from isingbench.solvers.sampling.report import estimate_tc
+    from isingbench.solvers.sampling.study import Study
+
+    lattice, exchange = lattice_and_exchange(problem)
+    return estimate_tc(
+        problem,
+        Study(lattice.kind, context),
+        Observable(blocks=1, measure=magnetisation_powers, statistic=cumulant),
+        sizes=size_ladder(min(lattice.size, params.max_size)),
+        samples=params.samples,
+        temperatures=params.temperatures,
+        scan_name="thermodynamics",
+        scan_columns=lambda histogram: thermodynamics(histogram, exchange),
+    )
+
+
+def magnetisation_powers(magnetisations: Array, size: int) -> Array:
+    """|m|, m^2 and m^4 of the one block that is the whole lattice."""
+    whole = magnetisations[:, 0]
+    square = whole * whole
+    return np.stack([np.abs(whole), square, square * square])
+
+
+def cumulant(means: Floats) -> Floats:
+    values: Floats = 1 - means[2] / (3 * means[1] ** 2)
+    return values
+
+
+def thermodynamics(histogram: "Histogram", exchange: float) -> dict[str, Floats]:
+    """Per spin, for the jackknife. The susceptibility is `N (<m^2> - <|m|>^2) / T`."""
+    temperature, n_sites = histogram.temperature, histogram.n_sites
+    energy, energy_squared = histogram.energy_moments()
+    means = histogram.means(temperature)
+    return {
+        "energy": energy / n_sites * exchange,
+        "magnetisation": means[0],
+        "specific_heat": (energy_squared - energy**2) / (n_sites * temperature**2),
+        "susceptibility": (means[1] - means[0] ** 2) * n_sites / temperature / exchange,
+        "cumulant": cumulant(means),
+    }

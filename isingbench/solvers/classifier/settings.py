@@ -1,0 +1,69 @@
+"""The classifier's parameters, and the problems that each preset can treat."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from isingbench.params import Params
+from isingbench.problems.model import Problem
+from isingbench.solvers.sampling.ferromagnet import MAX_SIZE, why_unsuitable
+
+BLOCKS = 4
+"""The scaling preset shows the network a lattice as this many blocks along each side."""
+LEAST_SIZES = {"scaling": 4 * BLOCKS, "tutorial": 4}
+LEAST_SCALING_SAMPLES = 10_000
+MAX_TUTORIAL_SPINS = 10_000_000
+"""At each temperature. Training holds about 50 bytes for each."""
+
+
+class ClassifierParams(Params):
+    preset: Literal["scaling", "tutorial"] = Field(
+        "scaling", description="Extrapolate over sizes, or follow the tutorial on one lattice"
+    )
+    samples: int = Field(
+        300_000,
+        ge=100,
+        le=10**12,
+        description="Independent samples of the largest size; tutorial: of each temperature",
+    )
+    hidden: int = Field(10, ge=2, le=256, description="Hidden ReLU units")
+    steps: int = Field(150, ge=10, le=10**6, description="Full-batch Adam steps")
+    learning_rate: float = Field(0.03, gt=0, le=1, description="Adam's step size")
+    weight_decay: float = Field(0.01, ge=0, le=0.3, description="L2 penalty on the weights")
+    networks: int = Field(
+        7, ge=1, le=64, description="Tutorial: trainings from new weights, whose median is taken"
+    )
+    max_size: int = Field(
+        64,
+        ge=LEAST_SIZES["scaling"],
+        le=MAX_SIZE,
+        description="Scaling: the largest L to sample, if the problem's is more",
+    )
+    temperatures: int = Field(
+        21, ge=0, le=1000, description="Scaling: temperatures in the table of confidence"
+    )
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "tutorial": {"samples": 2000, "steps": 1000, "learning_rate": 0.001, "weight_decay": 0.0}
+    }
+
+    @model_validator(mode="after")
+    def _enough_to_extrapolate(self) -> Self:
+        if self.preset == "scaling" and self.samples < LEAST_SCALING_SAMPLES:
+            raise ValueError(f"preset=scaling needs samples={LEAST_SCALING_SAMPLES} or more")
+        return self
+
+
+def declines(problem: Problem, params: ClassifierParams) -> str | None:
+    reason = why_unsuitable(problem, LEAST_SIZES[params.preset])
+    if reason or params.preset == "scaling" or problem.lattice is None:
+        return reason
+    if problem.lattice.kind != "square":
+        return "the tutorial's temperatures were chosen for the square lattice; use preset=scaling"
+    if problem.lattice.size > MAX_SIZE or problem.n_spins * params.samples > MAX_TUTORIAL_SPINS:
+        return (
+            f"the tutorial is limited to L={MAX_SIZE} and {MAX_TUTORIAL_SPINS:,} spins at each "
+            "temperature; use a smaller L, fewer samples or preset=scaling"
+        )
+    return None

@@ -1,0 +1,70 @@
+"""The Flux tutorial on learning the Ising transition, on one square lattice."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats
+from isingbench.problems.model import Problem
+from isingbench.solvers.classifier.network import Network, require_learning, train, with_flipped
+from isingbench.solvers.classifier.settings import ClassifierParams
+from isingbench.solvers.interface import Context, Result
+from isingbench.solvers.sampling.ferromagnet import lattice_and_exchange
+from isingbench.solvers.sampling.report import configurations
+from isingbench.solvers.sampling.study import Study, explained_stop
+
+TEMPERATURES = np.array([1.189, 1.733, 2.069, 2.269, 2.278, 2.469, 2.822, 3.367])
+"""The tutorial's, in units of J. They were chosen knowing Tc."""
+_RESAMPLES = 400
+
+
+def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context) -> Result:
+    lattice, exchange = lattice_and_exchange(problem)
+    study = Study(lattice.kind, context)
+    chains = [study.chain(lattice.size, temperature) for temperature in TEMPERATURES]
+    with explained_stop(context):
+        states = [chain.equilibrate().independent_states(params.samples) for chain in chains]
+        networks = train(
+            states[0], states[-1], params, study.seed(), context.should_stop, params.networks
+        )
+    confidences = np.array([_confidences(networks, batch) for batch in states])
+    curves = confidences.mean(axis=2).T
+    # About one training in ten leaves too few units for one sign of m, and crosses far too low.
+    means = np.median(curves, axis=0)
+    require_learning(means[0], means[-1])
+    random = np.random.default_rng(study.seed())
+    noise = confidences.mean(axis=1).std(axis=1, ddof=1) / np.sqrt(params.samples)
+    resampled = random.normal(np.median(random.choice(curves, (_RESAMPLES, len(curves))), 1), noise)
+    return Result(
+        tc=half_crossing(means) * exchange,
+        tc_error=float(np.std([half_crossing(curve) for curve in resampled])) * exchange,
+        tables={
+            "confidence": {
+                "size": np.full(len(means), lattice.size),
+                "temperature": TEMPERATURES * exchange,
+                "confidence": means,
+                "confidence_error": resampled.std(axis=0),
+            },
+            "configurations": configurations([chains[0], chains[-1]], exchange),
+        },
+        notes=(
+            f"The error bar is statistical. One small lattice (L={lattice.size}) gives a biased "
+            "Tc, and these temperatures were chosen knowing the answer; preset=scaling has "
+            "neither fault.",
+        ),
+    )
+
+
+def half_crossing(confidences: Floats) -> float:
+    """Where the lines that join the confidences at `TEMPERATURES` first fall through one half."""
+    after = int(np.argmax(confidences < 0.5))
+    around = [after, after - 1]
+    return float(np.interp(0.5, confidences[around], TEMPERATURES[around]))
+
+
+def _confidences(networks: Sequence[Network], states: Array) -> Floats:
+    """(networks, states): each the mean over the state and its flipped image."""
+    inputs = with_flipped(states).T
+    both = np.array([network.confidence(inputs) for network in networks], np.float64)
+    means: Floats = both.reshape(len(networks), 2, -1).mean(axis=1)
+    return means

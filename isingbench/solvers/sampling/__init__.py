@@ -1,0 +1,1 @@
+"""Equilibrium sampling of Ising ferromagnets, shared by the critical-temperature solvers."""
