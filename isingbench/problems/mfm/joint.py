@@ -1,0 +1,77 @@
+"""Reading all moments at once, from the poles that neighbouring islands show together."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+from scipy.special import logit
+
+from isingbench.arrays import Array, Floats
+from isingbench.problems.mfm.confidence import heavy_tailed_odds
+from isingbench.problems.mfm.levelling import robust_spread
+from isingbench.problems.mfm.registration import Registration
+from isingbench.problems.mfm.sampling import north_probabilities
+from isingbench.problems.mfm.splines import sample
+
+_CHAINS = 6
+_HEATS = np.concatenate([np.geomspace(4, 1.05, 30), np.ones(20)])
+_MIN_VARIANCE = 0.01
+_SCATTER_SHARE = 0.2
+
+
+def joint_odds(registration: Registration, ends: Array | None, ice_prior: float) -> Floats:
+    """(islands,): the log odds that each points along its span.
+
+    `ends` holds the whole islands' vertices, which only `ice_prior` uses.
+    """
+    model, signs = registration.model, registration.signs
+    overlaps, own = model.overlaps, model.overlaps.diagonal()
+    projections = model.project(registration.phase)
+    gain = _local_gain(model.bars.centres, signs * projections, signs * (overlaps @ signs))
+    projections = projections / gain
+    typical = float(np.median(own))
+    generator = np.random.default_rng(0)
+    for chains in (1, _CHAINS):  # the first chain only mends the signs from which noise is judged
+        misfits = (projections - overlaps @ signs) / typical
+        variance = max(robust_spread(misfits) ** 2, _MIN_VARIANCE)
+        chances = np.mean(
+            [
+                north_probabilities(
+                    overlaps.indptr.astype(np.int64),
+                    overlaps.indices.astype(np.int64),
+                    overlaps.data,
+                    projections,
+                    signs,
+                    (1 - _SCATTER_SHARE) * variance * typical,
+                    _SCATTER_SHARE * variance,
+                    np.array(np.empty((0, 2)) if ends is None else ends, np.int64),
+                    ice_prior,
+                    _HEATS,
+                    generator,
+                )
+                for _ in range(chains)
+            ],
+            axis=0,
+        )
+        signs = np.where(chances < 0.5, -1.0, 1.0)
+    odds = np.abs(logit(np.clip(chances, 1e-12, 1 - 1e-12)))
+    alone = 1 + signs * (projections - overlaps @ signs) / np.maximum(own, typical / 2)
+    disturbance = _disturbance(registration, signs * gain)
+    cautious = np.maximum(heavy_tailed_odds(alone, variance * disturbance), 1e-6)
+    return np.asarray(signs * np.minimum(odds / disturbance, cautious))
+
+
+def _local_gain(centres: Floats, seen: Floats, expected: Floats) -> Floats:
+    """(islands,): the strength of the islands around each. A tip's response changes as it wears."""
+    neighbours = KDTree(centres).query(centres, min(80, len(centres)))[1]
+    overall = max(seen.sum() / expected.sum(), 1e-300)
+    local = seen[neighbours].sum(axis=1) / np.maximum(expected[neighbours].sum(axis=1), 1e-300)
+    return np.asarray(np.clip(local, overall / 2, 2 * overall))
+
+
+def _disturbance(registration: Registration, moments: Floats) -> Floats:
+    """(islands,): the misfit around each, over the usual. It is 1 away from dust and streaks."""
+    model = registration.model
+    residual = ndimage.gaussian_filter(registration.phase - model.render(moments), model.width / 2)
+    power = ndimage.gaussian_filter(residual**2, 1.5 * model.width)
+    local = sample(power, model.bars.ends(model.reach)).mean(axis=1)
+    return np.asarray(np.maximum(local / (1.5 * np.median(local) + 1e-300), 1))

@@ -1,0 +1,91 @@
+"""The islands that a height image shows, before their moments are read."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from isingbench.arrays import Array, Floats
+from isingbench.problems.geometry import Geometry
+
+
+def no_points() -> Floats:
+    return np.empty((0, 2))
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors (..., 2) scaled to length 1."""
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+def across(vectors: Floats) -> Floats:
+    """Vectors (..., 2) turned by a right angle."""
+    return np.stack([-vectors[..., 1], vectors[..., 0]], axis=-1)
+
+
+def points_rightward(axes: Floats) -> Array:
+    """Which axes (y up) point the way that spin +1 does: rightward, or up when near upright."""
+    return np.asarray(axes @ [1.0, 0.27] > 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Straight islands in an image, in pixels."""
+
+    centres: Floats
+    """(islands, 2): column and row."""
+    spans: Floats
+    """(islands, 2): from the vertex at an island's tail to the vertex at its head."""
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    def __getitem__(self, chosen: Array | slice) -> "Bars":
+        return Bars(self.centres[chosen], self.spans[chosen])
+
+    def __add__(self, other: "Bars") -> "Bars":
+        return Bars(np.vstack([self.centres, other.centres]), np.vstack([self.spans, other.spans]))
+
+    def grid(self, along: Array, sideways: Array) -> Floats:
+        """(islands, sideways, along, 2): points at these shares of a span from each centre."""
+        spans = self.spans[:, None, None]
+        offsets = along[:, None] * spans + sideways[:, None, None] * across(spans)
+        return np.asarray(self.centres[:, None, None] + offsets)
+
+    def ends(self, reach: float) -> Floats:
+        """(islands, 2, 2): the points `reach` spans behind and ahead of each centre."""
+        return self.grid(np.array([-reach, reach]), np.zeros(1))[:, 0]
+
+    def zoomed(self, zoom: Floats) -> "Bars":
+        """The bars in the image resized by `zoom` (across, down)."""
+        return Bars(zoomed(self.centres, zoom), self.spans * zoom)
+
+
+def zoomed(points: Floats, zoom: Floats) -> Floats:
+    """Where points lie in the image resized by `zoom` (across, down)."""
+    return (points + 0.5) * zoom - 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Whole islands in pixels, and the same islands in ideal geometry."""
+
+    bars: Bars
+    geometry: Geometry
+    bar_length: float
+    """As a share of the span."""
+    clipped: Bars
+    """Islands that the frame cuts. They are not read, but their poles show."""
+    missing: Floats = field(default_factory=no_points)
+    """(places, 2): where the lattice has a gap."""
+    translations: Floats = field(default_factory=no_points)
+    """(translations, 2): the shortest under which the lattice repeats."""
+
+    def zoomed(self, zoom: Floats) -> "Layout":
+        """The layout in the image resized by `zoom` (across, down)."""
+        return replace(
+            self,
+            bars=self.bars.zoomed(zoom),
+            clipped=self.clipped.zoomed(zoom),
+            missing=zoomed(self.missing, zoom),
+            translations=self.translations * zoom,
+        )

@@ -1,0 +1,144 @@
+"""The translations under which an image repeats, and how they wander across the frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage, sparse
+from skimage.restoration import unwrap_phase
+
+from isingbench.arrays import Array, Floats
+from isingbench.problems.mfm.splines import Distortion, fit_distortion
+
+MIN_AUTOCORRELATION = 0.15
+_WINDOW_CELLS = 0.7
+_KNOT_CELLS = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Periodicity:
+    """A Bravais lattice in pixels, distorted."""
+
+    basis: Floats
+    """(2, 2): one translation to a row."""
+    distortion: Distortion
+    points: Floats
+    """(points, 2): places, before the distortion, around which the image repeats."""
+    coverage: float
+    """The share of the frame that repeats."""
+
+
+def candidate_bases(image: Floats) -> list[Floats]:
+    """Pairs of shortest translations (2, 2), from autocorrelations in bands an octave apart."""
+    padded = [fft.next_fast_len(size * 3 // 2, real=True) for size in image.shape]
+    power = np.abs(fft.rfft2((image - image.mean()).astype(np.float32), padded)) ** 2
+    squared = (fft.fftfreq(padded[0])[:, None] ** 2 + fft.rfftfreq(padded[1]) ** 2) * 2 * np.pi**2
+    squared = squared.astype(np.float32)
+    found: list[tuple[float, Floats]] = []
+    for octave in range(int(np.log2(max(min(image.shape) / 24, 1))) + 1):
+        blur = 2.0**octave
+        band = np.exp(-squared * blur**2) - np.exp(-squared * (4 * blur) ** 2)
+        lags, heights = _peaks(fft.irfft2(power * band**2, padded), image.shape, 40 * blur)
+        for share in (0.8, 0.55):
+            strong = heights >= max(MIN_AUTOCORRELATION, share * heights.max(initial=0))
+            found += _shortest_pair(lags[strong], heights[strong])
+    bases: list[Floats] = []
+    for _, basis in sorted(found, key=lambda pair: -pair[0]):
+        if not any(_same_lattice(basis, other) for other in bases):
+            bases.append(basis)
+    return bases
+
+
+def follow(image: Floats, basis: Floats) -> Periodicity | None:
+    """Track the phases of the two strongest lattice waves. None where they keep no order."""
+    cell = float(np.linalg.norm(basis, axis=1).max())
+    window = _WINDOW_CELLS * cell
+    rows, columns = (np.arange(window / 2, size, window) for size in image.shape)
+    if min(len(rows), len(columns)) < 3:
+        return None
+    waves = 2 * np.pi * np.array([[1, 0], [0, 1], [1, 1], [1, -1]]) @ np.linalg.inv(basis).T
+    centred = image - ndimage.uniform_filter(image, 2 * round(cell) + 1)
+    local = np.array(
+        [
+            _windows(rows, image.shape[0], window, down)
+            @ (_windows(columns, image.shape[1], window, across) @ centred.T).T
+            for across, down in waves
+        ]
+    )
+    strongest = np.argsort(-(np.abs(local) ** 2).sum(axis=(1, 2)))[:2]
+    strength = np.sqrt(np.abs(local[strongest]).prod(axis=0))
+    typical = float((strength**3).sum() / (strength**2).sum()) if strength.any() else 0.0
+    region = _largest_region(strength > 0.4 * typical)
+    if region.sum() < 6:
+        return None
+    phases = np.array([_unwrapped(wave, region) for wave in local[strongest]])
+    shifts = -np.linalg.solve(waves[strongest], phases).T
+    rigid = np.stack(np.meshgrid(columns, rows), axis=-1)[region] - shifts
+    weights = np.minimum(strength[region] / typical, 1) ** 4
+    distortion = fit_distortion(
+        image.shape,
+        _KNOT_CELLS * cell,
+        np.repeat(rigid, 2, axis=0),
+        np.tile(np.eye(2), (len(rigid), 1)),
+        shifts.ravel(),
+        np.repeat(weights, 2),
+    )
+    misfit = np.linalg.norm((distortion(rigid) - rigid - shifts) @ np.linalg.inv(basis), axis=1)
+    if np.median(misfit) > 0.1:
+        return None
+    return Periodicity(basis, distortion, rigid[weights >= np.median(weights) / 4], region.mean())
+
+
+def _peaks(correlation: Array, shape: tuple[int, ...], reach: float) -> tuple[Floats, Floats]:
+    """The lags (peaks, 2) of the local maxima in one half-plane, and their heights."""
+    down, across = (np.arange(-(n := int(min(reach, size / 2))), n + 1) for size in shape)
+    overlap = np.outer(1 - np.abs(down) / shape[0], 1 - np.abs(across) / shape[1])
+    near = correlation[np.ix_(down, across)] / np.sqrt(overlap) / (correlation[0, 0] or 1.0)
+    peaked = near == ndimage.maximum_filter(near, 5)
+    peaked[[0, -1]] = peaked[:, [0, -1]] = False
+    peaked.ravel()[: peaked.size // 2 + 1] = False
+    row, column = np.nonzero(peaked & (near > 0))
+
+    def between(before: Array, after: Array) -> Array:
+        curvature = np.minimum(before + after - 2 * near[row, column], -1e-12)
+        return np.asarray((before - after) / (2 * curvature))
+
+    x = across[column] + between(near[row, column - 1], near[row, column + 1])
+    y = down[row] + between(near[row - 1, column], near[row + 1, column])
+    return np.column_stack([x, y]), near[row, column]
+
+
+def _shortest_pair(lags: Floats, heights: Floats) -> list[tuple[float, Floats]]:
+    lengths = np.linalg.norm(lags, axis=1)
+    order = np.argsort(lengths)
+    for second in order[1:]:
+        basis = lags[[order[0], second]]
+        if abs(np.linalg.det(basis)) > 0.5 * lengths[order[0]] * lengths[second]:
+            plausible = lengths[second] < 2.6 * lengths[order[0]]
+            return [(float(min(heights[order[0]], heights[second])), basis)] if plausible else []
+    return []
+
+
+def _same_lattice(first: Floats, second: Floats) -> bool:
+    change = first @ np.linalg.inv(second)
+    whole = np.round(change)
+    return bool(np.abs(change - whole).max() < 0.1 and round(abs(np.linalg.det(whole))) == 1)
+
+
+def _windows(centres: Floats, size: int, width: float, wavenumber: float) -> sparse.csr_array:
+    """(centres, size): Gaussian windows, each of which also takes out one wave."""
+    distances = (np.arange(size) - centres[:, None]) / width
+    weights = np.exp(-(distances**2) / 2) * (np.abs(distances) < 3.2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return sparse.csr_array(weights * np.exp(-1j * wavenumber * np.arange(size)))
+
+
+def _largest_region(strong: Array) -> Array:
+    """The largest patch, bridging streaks that are a few windows wide."""
+    bridged = ndimage.minimum_filter(ndimage.maximum_filter(strong, 5), 5)
+    labels, count = ndimage.label(bridged)
+    return np.asarray(labels == 1 + np.bincount(labels.ravel())[1:].argmax()) if count else strong
+
+
+def _unwrapped(wave: Array, region: Array) -> Floats:
+    phases = np.asarray(unwrap_phase(np.ma.array(np.angle(wave), mask=~region), rng=0))[region]
+    return np.asarray(phases - 2 * np.pi * np.round(phases.mean() / (2 * np.pi)))

@@ -1,0 +1,40 @@
+"""How a scan is read. The defaults need no tuning."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from isingbench.params import Params
+
+
+class ReadOptions(Params):
+    segmentation: Literal["auto", "lattice", "watershed"] = Field(
+        "auto", description="Fit a lattice, or cut out separate islands; auto takes what fits"
+    )
+    lattice: Literal["auto", "honeycomb", "square"] = Field(
+        "auto", description="The only lattice to try"
+    )
+    method: Literal["poles", "contrast", "vae"] = Field(
+        "poles", description="Fit neighbours' poles together, compare halves, or denoise first"
+    )
+    ice_prior: float = Field(
+        0, ge=0, le=20, description="Log odds against a ±3q vertex. It erases real monopoles"
+    )
+    moment_range: tuple[float, float] | None = Field(
+        None, description="The least and greatest measured moment, which scale the net moment"
+    )
+    vae_epochs: int | None = Field(
+        None, ge=1, le=10_000, description="The paper has 100; by default, enough for 300 batches"
+    )
+    vae_beta: float = Field(1, ge=0, le=1000, description="The weight of the KL term")
+    seed: int = Field(0, ge=0, lt=2**63, description="Of the VAE's training")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.segmentation == "watershed" and self.lattice != "auto":
+            raise ValueError("the watershed fits no lattice; drop one of the two options")
+        if self.ice_prior and self.method != "poles":
+            raise ValueError("only the method poles takes an ice prior; drop one of the two")
+        if self.moment_range and self.moment_range[0] >= self.moment_range[1]:
+            raise ValueError("the moment range is empty; give the least value first")
+        return self

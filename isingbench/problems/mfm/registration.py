@@ -1,0 +1,226 @@
+"""Laying the islands of the height image onto the phase image.
+
+Both images come resized so that an island's span is `SPAN_PIXELS` long.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from isingbench.arrays import Array, Floats
+from isingbench.errors import InputError
+from isingbench.problems.mfm.layout import Bars, Layout
+from isingbench.problems.mfm.levelling import monomials, robust_spread
+from isingbench.problems.mfm.poles import PoleModel
+from isingbench.problems.mfm.splines import inside, sample
+
+SPAN_PIXELS = 12.0
+_SEARCH_ISLANDS = 1500
+_FIT_PIXELS = 60_000
+_ROUNDS = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """The fitted poles. The model holds the whole islands, then the clipped ones."""
+
+    model: PoleModel
+    phase: Floats
+    """Without scan lines, background and topography."""
+    unfitted: Floats
+    """The phase cleaned without the poles' help, so that it cannot favour them."""
+    signs: Floats
+    explained: float
+    """The share of the smoothed phase's variance, around the islands, that the poles explain."""
+
+
+def register(height: Floats, phase: Floats, layout: Layout) -> Registration:
+    """Fit the offset between the channels, the poles' place and size, and the background."""
+    bars = layout.bars + layout.clipped
+    phase = phase - _background(phase)
+    relief = ndimage.gaussian_filter(height, 0.5)
+    relief -= _background(relief)
+    start = phase - relief * (relief * phase).sum() / (relief * relief).sum()
+    trials = [
+        PoleModel(Bars(bars.centres + offset, bars.spans), reach, 0.14 * SPAN_PIXELS, phase.shape)
+        for offset, reach in _offsets(start, layout)
+    ]
+    model = max(trials, key=lambda trial: _explained_power(trial, start))
+    shift = _whole_cells(start, model, layout.translations)
+    model = replace(model, bars=Bars(model.bars.centres + shift, bars.spans))
+    return _refined(model, phase, start, relief, layout.bar_length)
+
+
+def check_match(registration: Registration, height: Floats, phase: Floats) -> None:
+    """Refuse a phase image whose poles are not at these islands' ends."""
+    centred = np.array([(image - _background(image)).ravel() for image in (height, phase)])
+    (heights, shared), (_, phases) = centred @ centred.T
+    if shared**2 > 0.8 * heights * phases and registration.explained < 0.6:
+        raise InputError(
+            "the phase image repeats the height and shows no poles; "
+            "give the lift pass as the phase, or choose it with --phase-channel"
+        )
+    needed = 1.2 + 2.5 / np.sqrt(len(registration.signs))
+    if not prominence(registration) > needed:
+        raise InputError(
+            "the images do not match: the phase shows no poles at the ends of the islands in the "
+            "height; give two channels of one scan, or choose another --phase-channel"
+        )
+
+
+def prominence(registration: Registration) -> float:
+    """The contrast between the islands' ends, over that of islands dropped anywhere nearby."""
+    model = registration.model
+    smooth = ndimage.gaussian_filter(registration.unfitted, 0.7 * model.width)
+    ends = model.bars.ends(model.reach)
+    drops = np.random.default_rng(0).uniform(-2, 2, (1 + 8000 // len(ends), len(ends), 1, 2))
+
+    def contrast(points: Floats) -> float:
+        seen = points[inside(points, model.shape).all(axis=-1)]
+        return float(np.abs(np.diff(sample(smooth, seen))).sum() / max(len(seen), 1))
+
+    return contrast(ends) / (contrast(ends + drops * SPAN_PIXELS) or np.inf)
+
+
+def _background(image: Floats) -> Floats:
+    for _ in range(2):
+        image = ndimage.uniform_filter(image, 2 * round(1.5 * SPAN_PIXELS) + 1)
+    return image
+
+
+def _signs(model: PoleModel, projections: Floats) -> Floats:
+    return np.where(model.strengths(projections) < 0, -1.0, 1.0)
+
+
+def _explained_power(model: PoleModel, phase: Floats) -> float:
+    projections = model.project(phase)
+    signs = _signs(model, projections)
+    return float((signs @ projections) ** 2 / (signs @ model.overlaps @ signs))
+
+
+def _offsets(phase: Floats, layout: Layout) -> list[tuple[Floats, float]]:
+    """The few offsets within one cell at which the islands' ends differ most, each with a reach."""
+    steps = np.arange(-(radius := round(SPAN_PIXELS)), radius + 1)
+    offsets = np.stack(np.meshgrid(steps, steps), axis=-1)
+    distances = np.linalg.norm(offsets, axis=-1)
+    others = np.linalg.norm(offsets[:, :, None] - layout.translations, axis=-1)
+    allowed = distances <= others.min(axis=-1, initial=SPAN_PIXELS) + 1
+    smooth = np.pad(ndimage.gaussian_filter(phase, 0.1 * SPAN_PIXELS), 2 * radius)
+    bars = layout.bars[np.random.default_rng(0).permutation(len(layout.bars))[:_SEARCH_ISLANDS]]
+    jumps = offsets[allowed] @ [1, smooth.shape[1]]
+    reaches = np.clip(layout.bar_length / 2 + np.array([-0.1, -0.03, 0.04]), 0.1, 0.42)
+    scores = np.zeros((len(reaches), *allowed.shape))
+    for score, reach in zip(scores, reaches, strict=True):
+        ends = (np.round(bars.ends(reach)).astype(np.int64) + 2 * radius) @ [1, smooth.shape[1]]
+        tails, heads = smooth.ravel()[ends.T[:, :, None] + jumps]
+        score[allowed] = np.abs(heads - tails).mean(axis=0)
+    # Channels are seldom far apart, which settles the ties that an ordered state leaves.
+    best = scores.max(axis=0) * (1 - 0.15 * (distances / SPAN_PIXELS) ** 2)
+    peaks = (best == ndimage.maximum_filter(best, 3)) & allowed & (best >= 0.7 * best.max())
+    order = np.argsort(-best[peaks], kind="stable")[:4]
+    chosen = reaches[scores.argmax(axis=0)[peaks]]
+    return [(offsets[peaks][peak].astype(float), float(chosen[peak])) for peak in order]
+
+
+def _whole_cells(phase: Floats, model: PoleModel, translations: Floats) -> Floats:
+    """The part of the offset that only the array's edges and gaps can tell."""
+    smooth = ndimage.gaussian_filter(phase, model.width)
+    tree = KDTree(model.bars.centres)
+
+    def contrasts(step: Floats, shift: Floats) -> Floats:
+        """Of the sites that `step` adds to the array, which lies at `shift`."""
+        beyond = tree.query(model.bars.centres + step, distance_upper_bound=0.35 * SPAN_PIXELS)[0]
+        ends = model.bars[np.isinf(beyond)].ends(model.reach) + step + shift
+        ends = ends[inside(ends, phase.shape, SPAN_PIXELS / 2).all(axis=1)]
+        return np.abs(np.diff(sample(smooth, ends), axis=1)).ravel()
+
+    def gain(step: Floats, shift: Floats) -> float:
+        won, lost = contrasts(step, shift), contrasts(-step, shift + step)
+        if min(len(won), len(lost)) < 8:
+            return 0.0
+        error = np.sqrt(won.var() / len(won) + lost.var() / len(lost))
+        clear = won.mean() > max(1.3 * lost.mean(), lost.mean() + 4 * error)
+        return float(won.mean() - lost.mean()) if clear else 0.0
+
+    shift = np.zeros(2)
+    for _ in range(6):
+        gains = [gain(step, shift) for step in translations]
+        if max(gains, default=0) <= 0:
+            break
+        shift = shift + translations[np.argmax(gains)]
+    return shift
+
+
+def _near_islands(model: PoleModel) -> Array:
+    marks = np.zeros(model.shape, bool)
+    centres = model.bars.centres[inside(model.bars.centres, model.shape)]
+    marks[tuple(np.round(centres).astype(np.int64).T[::-1])] = True
+    return np.asarray(ndimage.maximum_filter(marks, round(1.4 * SPAN_PIXELS)))
+
+
+def _refined(
+    model: PoleModel, phase: Floats, start: Floats, relief: Floats, bar_length: float
+) -> Registration:
+    """Alternate between the signs and a Gauss-Newton step in everything else."""
+    near = _near_islands(model)
+    pixels = np.flatnonzero(near)
+    pixels = np.sort(np.random.default_rng(0).permutation(pixels)[:_FIT_PIXELS])
+    size = np.array(phase.shape[::-1])
+    places = np.column_stack(np.unravel_index(pixels, phase.shape)[::-1])
+    # Trace and retrace differ smoothly, which only many islands can show.
+    degree = int(np.searchsorted([150, 600], len(model.bars)))
+    terms = np.array(monomials(*(2 * places / size - 1).T, degree))
+    lines, cleaned = np.zeros_like(phase), start
+    for _ in range(_ROUNDS):
+        signs = _signs(model, model.project(cleaned))
+        image = model.render(signs)
+        longer = replace(model, reach=model.reach + 0.02).render(signs)
+        at = _neighbourhood(image, pixels)
+        columns = np.vstack(
+            [
+                at[0],
+                relief.ravel()[pixels],
+                (longer.ravel()[pixels] - at[0]) / 0.02,
+                (at[1:].sum(axis=0) - 4 * at[0]) * model.width,
+                (at[1] - at[2]) / 2 * terms,
+                (at[3] - at[4]) / 2 * terms,
+            ]
+        )
+        normal = columns @ columns.T
+        normal += np.diag(
+            np.diag(normal) * np.where(np.arange(len(normal)) < 2, 1e-9, 0.01) + 1e-30
+        )
+        amplitude, crosstalk, *changes = np.linalg.solve(
+            normal, columns @ (phase - lines).ravel()[pixels]
+        )
+        if amplitude <= 0:
+            break
+        residual = phase - amplitude * image - crosstalk * relief
+        peak = amplitude / (2 * np.pi * model.width**2)
+        limit = max(2.5 * peak, 4 * robust_spread((residual - lines).ravel()[pixels]))
+        bounded = np.clip(residual - lines, -limit, limit)
+        change = bounded.mean(axis=1, keepdims=True) + np.zeros_like(bounded)
+        change += _background(bounded - change)
+        lines += change
+        cleaned = amplitude * image + bounded - change
+        reach, width, *slopes = np.array(changes) / amplitude
+        moves = np.transpose(monomials(*(2 * model.bars.centres / size - 1).T, degree))
+        moves = np.clip(moves @ np.reshape(slopes, (2, -1)).T, -1, 1)
+        model = PoleModel(
+            Bars(model.bars.centres + moves, model.bars.spans),
+            float(np.clip(model.reach + np.clip(reach, -0.04, 0.04), bar_length / 2 - 0.2, 0.47)),
+            float(np.clip(model.width + np.clip(width, -0.4, 0.4), 0.8, 0.4 * SPAN_PIXELS)),
+            model.shape,
+        )
+    signs = _signs(model, model.project(cleaned))
+    seen, fitted = (ndimage.gaussian_filter(x, 1.0)[near] for x in (cleaned, model.render(signs)))
+    explained = (seen @ fitted) ** 2 / ((seen @ seen) * (fitted @ fitted) or 1.0)
+    return Registration(model, cleaned, start, signs, float(explained))
+
+
+def _neighbourhood(image: Floats, pixels: Array) -> Floats:
+    """(5, pixels): each pixel, then those to its left, to its right, above and below."""
+    row = image.shape[1]
+    return image.take(pixels + np.array([0, -1, 1, -row, row])[:, None], mode="clip")

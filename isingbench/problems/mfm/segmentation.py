@@ -1,0 +1,135 @@
+"""The paper's segmentation: threshold, distance transform, watershed, and an ellipse to each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+from skimage.segmentation import watershed
+
+from isingbench.arrays import Array, Floats
+from isingbench.problems.mfm.arrangement import arrange
+from isingbench.problems.mfm.layout import Bars, Layout
+from isingbench.problems.mfm.levelling import without_spikes
+
+MIN_SEGMENTS = 4
+MIN_REGULAR_SHARE = 0.7
+_MIN_ASPECT = 1.4
+_UNIFORM_ELLIPSE_TO_BAR = 0.92  # a rounded bar is this much of the ellipse with its moments
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """One ellipse for each labelled region, in pixels."""
+
+    centres: Floats
+    axes: Floats
+    lengths: Floats
+    clipped: Array
+    regular: Array
+    """Elongated, convex, and as wide as most."""
+    unread: Array
+    """Large enough to hide an island, but not shaped like one."""
+    regular_share: float
+    """Of the area of the regions that the frame does not cut."""
+
+
+def find_segments(height: Floats, *, quick: bool = False) -> Segments | None:
+    """The separate islands of a levelled height image. None unless most regions look like one.
+
+    `quick` parts no islands that touch.
+    """
+    best: Segments | None = None
+    for labels in _labellings(without_spikes(height, 0.01)):
+        segments = _measure(labels)
+        if segments and (best is None or segments.regular_share > best.regular_share + 0.01):
+            best = segments
+        if quick or (best and best.regular_share > 0.97):
+            break
+    enough = best and best.regular_share >= MIN_REGULAR_SHARE and best.regular.sum() >= MIN_SEGMENTS
+    return best if enough else None
+
+
+def segment_layout(segments: Segments) -> Layout:
+    """The regular segments as islands."""
+    kept = np.flatnonzero(segments.regular)
+    bars, geometry = arrange(segments.centres[kept], segments.axes[kept])
+    span, length = np.linalg.norm(bars.spans, axis=1).mean(), np.median(segments.lengths[kept])
+    # Some ices mix long islands with short ones.
+    relative = segments.lengths[kept] / length
+    relative[np.abs(relative - 1) < 0.35] = 1
+    return Layout(
+        Bars(bars.centres, bars.spans * relative[:, None]),
+        geometry,
+        bar_length=float(length / span),
+        clipped=Bars(segments.centres, segments.axes * span)[segments.clipped],
+        missing=segments.centres[segments.unread],
+    )
+
+
+def _labellings(height: Floats) -> Iterator[Array]:
+    """Ever bolder attempts to part the islands."""
+    smooth = ndimage.gaussian_filter(height, 0.7)  # against the noise of single pixels
+    if np.ptp(smooth) == 0:
+        return
+    half_width = _half_width(ndimage.distance_transform_edt(smooth > threshold_otsu(smooth)))
+    smooth = ndimage.gaussian_filter(height, half_width / 3)
+    # Opening follows the substrate under the islands, however uneven it is.
+    window = 2 * round(5 * half_width) + 1
+    smooth -= ndimage.uniform_filter(ndimage.grey_opening(smooth, window), window)
+    low = threshold_otsu(smooth)
+    mask = smooth > low
+    if not mask.any():
+        return
+    yield ndimage.label(mask)[0]
+    distances = ndimage.distance_transform_edt(mask)
+    deep = distances > 0.6 * _half_width(distances)
+    yield watershed(-distances, ndimage.label(deep)[0], mask=mask)
+    for share in (0.35, 0.6):
+        tall = smooth > low + share * (np.quantile(smooth[mask], 0.9) - low)
+        yield watershed(-smooth, ndimage.label(deep & tall)[0], mask=mask)
+
+
+def _half_width(distances: Floats) -> float:
+    """Of a typical bar, across which the distance to the edge is evenly spread."""
+    return float(2 * np.median(distances[distances > 0]) - 0.5) if distances.any() else 1.0
+
+
+def _measure(labels: Array) -> Segments | None:
+    rows, columns = np.nonzero(labels)
+    if len(rows) == 0:
+        return None
+    owners = labels[rows, columns] - 1
+    areas = np.bincount(owners)
+
+    def means(values: Array) -> Floats:
+        return np.bincount(owners, values) / np.maximum(areas, 1)
+
+    centres = np.column_stack([means(columns), means(rows)])
+    x, y = columns - centres[owners, 0], rows - centres[owners, 1]
+    xx, yy, xy = means(x * x) + 1 / 12, means(y * y) + 1 / 12, means(x * y)
+    middle, half = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    lengths, widths = 4 * np.sqrt(middle + half), 4 * np.sqrt(middle - half)
+    angles = np.arctan2(2 * xy, xx - yy) / 2
+    on_edge = (rows % (labels.shape[0] - 1) == 0) | (columns % (labels.shape[1] - 1) == 0)
+    cut = means(on_edge) > 0
+    shaped = ~cut & (lengths > _MIN_ASPECT * widths) & (areas > 0.8 * np.pi / 4 * lengths * widths)
+    if not shaped.any():
+        return None
+    length, width, area = (
+        np.median(size[owners][shaped[owners]]) for size in (lengths, widths, areas)
+    )
+    regular = shaped & (np.abs(np.log(widths / width)) < 0.4)
+    regular &= (lengths > 0.65 * length) & (lengths < 2.8 * length)
+    # A network that reaches the frame is no clipped island, and counts against the segmentation.
+    clipped = cut & (areas < 3 * area)
+    return Segments(
+        centres,
+        np.column_stack([np.cos(angles), np.sin(angles)]),
+        lengths * _UNIFORM_ELLIPSE_TO_BAR,
+        clipped & (areas > area / 10),
+        regular,
+        unread=~regular & ~clipped & (areas > area),
+        regular_share=float(areas[regular].sum() / areas[~clipped].sum()),
+    )
