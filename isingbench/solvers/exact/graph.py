@@ -123,17 +123,18 @@ class Encoding:
         return nearest if nearest <= exact else math.nextafter(nearest, -math.inf)
 
 
-def encode(problem: Problem) -> Encoding:
+def encode(problem: Problem, *, whole: bool = False) -> Encoding:
     """Scale by a power of two and round, but never to zero, so the least term keeps its sign.
 
-    A dense problem keeps only its strongest terms. The others count as satisfied in every bound.
+    Unless `whole`, a dense problem keeps only its strongest terms, and the others count as
+    satisfied in every bound.
     """
     sites = np.flatnonzero(problem.fields)
     exponent = math.frexp(problem.magnitude)[1] - WEIGHT_BITS
     terms = np.ldexp(np.abs(problem.couplings), -exponent)
     room = max(FEW_EDGES, MOST_EDGES_PER_SPIN * problem.n_spins)
     kept: Array | slice = slice(None)
-    if len(terms) > room:
+    if len(terms) > room and not whole:
         kept = np.sort(np.argpartition(terms, -room)[-room:])
     scaled = np.concatenate([terms[kept], np.ldexp(np.abs(problem.fields[sites]), -exponent)])
     terms[kept] = 0

@@ -4,7 +4,6 @@ x is 1 on an edge whose spins differ. The edges are split among cliques, and eac
 state of one clique, so a clique's x always lies in its exact polytope. Rows are cycle inequalities.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,7 +50,7 @@ class Relaxation:
         self._cuts = Cuts(csr_array((0, len(graph.weights)), dtype=np.int64), np.empty(0, np.int64))
         self._idle = np.empty(0, np.int64)
         self._fixings = np.empty(0, np.int64)  # what each row fixes, or -1 for a cycle
-        self._pause_at, self._iteration_cost = math.inf, 0.0
+        self._fractional_share = 0.0
         self._highs: Any = highspy.Highs()
         for option, value in OPTIONS.items():
             self._highs.setOptionValue(option, value)
@@ -96,19 +95,26 @@ class Relaxation:
         self._drop_idle_cuts()
         highs, budget = self._highs, self._budget
         budget.spent += 500_000 + 100 * highs.getNumNz() + 500 * highs.getNumCol()
-        self._pause_at = budget.spent + work
-        self._iteration_cost = 10_000 + 2 * highs.getNumNz()
-        highs.cbSimplexInterrupt.subscribe(self._poll)
-        try:
-            highs.run()
-        finally:
-            highs.cbSimplexInterrupt.unsubscribe(self._poll)
+        start = budget.spent
+        # The inverse of the basis is as sparse as the solution is whole.
+        size = 150 * highs.getNumRow() + 2 * highs.getNumNz()
+        iteration_cost = 15_000 + size * (0.005 + self._fractional_share)
+
+        def poll(event: Any) -> None:
+            budget.spent = start + iteration_cost * event.data_out.simplex_iteration_count
+            event.interrupt(budget.spent > start + work or budget.exhausted())
+
+        highs.cbSimplexInterrupt.subscribe(poll)
+        highs.run()
+        highs.cbSimplexInterrupt.unsubscribe(poll)
+        budget.spent = start + iteration_cost * max(0, highs.getInfo().simplex_iteration_count)
         paused = highs.getModelStatus() == highspy.HighsModelStatus.kInterrupt
         solution = highs.getSolution()
         values, duals = np.zeros(highs.getNumCol()), np.zeros(highs.getNumRow())
         if solution.value_valid and solution.dual_valid:
             values, duals = np.nan_to_num(solution.col_value), np.nan_to_num(solution.row_dual)
         cut = np.clip(self._columns @ values, 0, 1)
+        self._fractional_share = float(np.mean(np.abs(cut - 0.5) < 0.499))
         slack = self._cuts.matrix @ cut - self._cuts.limits > 1e-6
         self._idle = np.where(slack & (not paused), self._idle + 1, 0)
         return Solution(cut, self._bound(duals[self._n_clique_rows :]), paused)
@@ -141,10 +147,6 @@ class Relaxation:
             rows.indices.astype(np.int32),
             rows.data.astype(np.float64),
         )
-
-    def _poll(self, event: Any) -> None:
-        self._budget.spent += self._iteration_cost
-        event.interrupt(self._budget.spent > self._pause_at or self._budget.exhausted())
 
 
 def _clique_states(graph: Graph) -> tuple[csr_array, Array]:

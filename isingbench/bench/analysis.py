@@ -1,0 +1,166 @@
+"""The skeleton, flippable spins and degeneracy of a problem, and the vertex census of a state."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from isingbench.arrays import Array, Spins
+from isingbench.bench.catalog import ProblemLike, one_source
+from isingbench.bench.clock import Clock
+from isingbench.bench.lookup import load_run
+from isingbench.errors import InputError
+from isingbench.problems.files import write_csv
+from isingbench.problems.model import Problem
+from isingbench.solvers.exact import ExactParams
+from isingbench.solvers.exact.budget import Budget
+from isingbench.solvers.exact.census import has_vertices, vertex_census
+from isingbench.solvers.exact.ground_states import GroundStates, ground_states
+from isingbench.store.folder import Store, StoreLike
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A problem's ground states, and the state that is held against them."""
+
+    label: str
+    problem: Problem
+    ground: GroundStates
+    state: Spins
+    """The run's, or else `ground.state`."""
+    run_id: str | None = None
+
+    @cached_property
+    def vertices(self) -> pd.DataFrame | None:
+        """A row for each vertex of `state`; None for a problem that is not an ice."""
+        if not has_vertices(self.problem):
+            return None
+        frame = pd.DataFrame(vertex_census(self.problem, self.state))
+        return frame.assign(open_states=self.ground.open_states)
+
+    @cached_property
+    def reversed_spins(self) -> Array | None:
+        """(spins,): the skeleton's spins that point against the nearer of its two ground states."""
+        if (skeleton := self.ground.skeleton) is None:
+            return None
+        differs = self.state != self.ground.state
+        if not self.problem.fields.any() and differs[skeleton].mean() > 0.5:
+            differs = ~differs
+        return np.asarray(skeleton & differs)
+
+    def census(self) -> pd.DataFrame | None:
+        """How many vertices there are of each kind."""
+        if self.vertices is None:
+            return None
+        kinds = ["coordination", "own_states", "open_states", "charge", "excited"]
+        return self.vertices.groupby(kinds, dropna=False).size().reset_index(name="vertices")
+
+    def summary(self) -> dict[str, Any]:
+        """The row that `bench analyze --json` prints. What is not proven is None."""
+        ground, problem = self.ground, self.problem
+        energy = problem.energy(ground.state)
+        row: dict[str, Any] = {
+            "problem": self.label,
+            "n_spins": problem.n_spins,
+            "energy": energy,
+            "energy_per_spin": energy / problem.n_spins,
+            "lower_bound": min(ground.lower_bound, energy),
+            "proven": ground.proven,
+            "skeleton_spins": None,
+            "flippable_spins": None,
+            "flippable_clusters": None,
+            "largest_cluster": None,
+            # Decimal, because str refuses an int of more than 4,300 digits.
+            "degeneracy": None if ground.degeneracy is None else f"{Decimal(ground.degeneracy):f}",
+            "vertices": None,
+            "excited_vertices": None,
+            "run_id": self.run_id,
+            "run_energy": None,
+            "reversed_spins": None,
+            "note": ground.shortfall,
+        }
+        if ground.clusters is not None:
+            sizes = np.bincount(ground.clusters + 1).tolist()
+            row["skeleton_spins"], row["flippable_spins"] = sizes[0], sum(sizes[1:])
+            row["flippable_clusters"] = len(sizes) - 1
+            row["largest_cluster"] = max(sizes[1:], default=0)
+        if self.vertices is not None:
+            row["vertices"] = len(self.vertices)
+            row["excited_vertices"] = int(self.vertices["excited"].sum())
+        if self.run_id is not None:
+            row["run_energy"] = problem.energy(self.state)
+            if self.reversed_spins is not None:
+                row["reversed_spins"] = int(self.reversed_spins.sum())
+        return row
+
+
+def analyze(problem: ProblemLike | None = None, **options: Any) -> pd.DataFrame:
+    """The one row of `bench analyze`. It takes the options of `examine`."""
+    return pd.DataFrame([examine(problem, **options).summary()])
+
+
+def examine(
+    problem: ProblemLike | None = None,
+    *,
+    run: str | None = None,
+    plot: str | Path | None = None,
+    census: str | Path | None = None,
+    time_limit: float | None = None,
+    work: float | None = None,
+    store: StoreLike = None,
+) -> Analysis:
+    """Analyse a problem, or the problem and best state of the stored `run`.
+
+    `plot` names a file for the picture, and `census` a CSV file for the table of vertices.
+    """
+    if time_limit is not None and not 0 < time_limit < math.inf:
+        raise InputError(f"the time limit is {time_limit}; give a positive number of seconds")
+    work = ExactParams.parse("analyze", {"work": work}).work
+    label, model, state, run_id = _subject(problem, run, Store(store))
+    if census is not None and not has_vertices(model):
+        raise InputError(f"{label} has no vertices to count; leave out --census")
+    if plot is not None:
+        from isingbench.bench.plots.style import check_picture_path
+
+        check_picture_path(Path(plot))
+
+    clock, deadline = Clock(lambda: None, lambda *_: None), time_limit or math.inf
+    budget = Budget.of(work, time_limit is not None, lambda: clock.elapsed() >= deadline)
+    with clock.excluding_setup():
+        ground = ground_states(model, budget)
+    analysis = Analysis(label, model, ground, ground.state if state is None else state, run_id)
+
+    if census is not None and analysis.vertices is not None:
+        write_csv(
+            Path(census), {key: np.asarray(cells) for key, cells in analysis.vertices.items()}
+        )
+    if plot is not None:
+        from isingbench.bench.plots.skeleton import skeleton_figure
+        from isingbench.bench.plots.style import save
+
+        save(skeleton_figure(analysis), Path(plot))
+    return analysis
+
+
+def _subject(
+    problem: ProblemLike | None, run: str | None, store: Store
+) -> tuple[str, Problem, Spins | None, str | None]:
+    if run is None:
+        if problem is None:
+            raise InputError("there is nothing to analyze; give --problem or --run")
+        source = one_source(problem, store)
+        return source.label, source.build(), None, None
+    stored = load_run(run, store)
+    label = stored.row["problem"]
+    if stored.state is None:
+        raise InputError(f"run {run} has no state; give the run of a ground-state solver")
+    if problem is not None:
+        given = one_source(problem, store).build()
+        if given.model_hash != stored.problem.model_hash:
+            raise InputError(f"run {run} is of {label}, not {problem}; leave out --problem")
+    return label, stored.problem, stored.state, stored.row["run_id"]

@@ -1,0 +1,68 @@
+"""The vertices of an ice: which islands meet at each, and whether they are at their lowest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from isingbench.arrays import Array, Spins
+from isingbench.errors import InputError
+from isingbench.problems.model import Problem
+
+MOST_ISLANDS = 12
+
+
+def has_vertices(problem: Problem) -> bool:
+    return problem.geometry is not None and problem.geometry.ends is not None
+
+
+def stars(problem: Problem) -> Iterator[tuple[Array, Array]]:
+    """For each coordination: its vertices (k,), and the islands that meet at them (k, islands)."""
+    geometry = problem.geometry
+    if geometry is None or geometry.ends is None:
+        return
+    sizes = geometry.coordination()
+    if sizes.max() > MOST_ISLANDS:
+        raise InputError(
+            f"{sizes.max()} islands meet at one vertex, and a census takes {MOST_ISLANDS}; "
+            "check the islands' positions"
+        )
+    islands = np.argsort(geometry.ends.ravel(), kind="stable") // 2
+    firsts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes[sizes > 0]):
+        vertices = np.flatnonzero(sizes == size)
+        yield vertices, islands[firsts[vertices, None] + np.arange(size)]
+
+
+def vertex_census(problem: Problem, state: Spins) -> dict[str, Array]:
+    """A row for each vertex. Its energy is that of the couplings among its own islands.
+
+    `excess` is how far that lies above its least value, which `own_states` states reach.
+    """
+    geometry = problem.geometry
+    if geometry is None or geometry.vertices is None:
+        raise InputError("this problem has no vertices; use an ice lattice")
+    excess, own_states = np.zeros(len(geometry.vertices)), np.ones(len(geometry.vertices), np.int64)
+    for vertices, islands in stars(problem):
+        size = islands.shape[1]
+        if size == 1:
+            own_states[vertices] = 2
+            continue
+        first, second = np.triu_indices(size, 1)
+        couplings = problem.adjacency[islands[:, first].ravel(), islands[:, second].ravel()]
+        couplings = couplings.reshape(len(vertices), -1)
+        every = 1 - 2 * (np.arange(2**size)[:, None] >> np.arange(size) & 1)
+        levels = couplings @ (every[:, first] * every[:, second]).T
+        least, tolerance = levels.min(axis=1), 1e-9 * np.abs(couplings).sum(axis=1)
+        own_states[vertices] = (levels <= (least + tolerance)[:, None]).sum(axis=1)
+        spins = state[islands]
+        above = (couplings * spins[:, first] * spins[:, second]).sum(axis=1) - least
+        excess[vertices] = np.where(above > tolerance, above, 0)
+    return {
+        "x": geometry.vertices[:, 0],
+        "y": geometry.vertices[:, 1],
+        "coordination": geometry.coordination(),
+        "charge": geometry.charges(state),
+        "excited": excess > 0,
+        "excess": excess,
+        "own_states": own_states,
+    }
