@@ -61,6 +61,10 @@ class Annealer:
     report: Callable[[Spins], None] | None = None
     """Hears of each new best state, as blocks finish and now and then before."""
     progress: Callable[[float], None] = lambda fraction: None
+    usual_reads: int = field(init=False)
+    """What one thread, or the GPU, does best to take at a time."""
+    sweep_seconds: float = field(init=False)
+    """Roughly, one sweep of that many."""
     _best: float = field(default=math.inf, init=False)
 
     def __post_init__(self) -> None:
@@ -70,21 +74,25 @@ class Annealer:
 
             layout = cuda_replicas.prepare(self.problem)
             self._new_block = partial(cuda_replicas.Block, layout)
-            self.width, self.sweep_seconds, self.threads = layout.width, layout.sweep_seconds, 1
+            self._width, self.threads = layout.most_lanes, 1
+            self.usual_reads = min(cuda_replicas.USUAL_LANES, self._width)
+            self.sweep_seconds = layout.sweep_seconds(self.usual_reads)
         else:
             from isingbench.solvers.kernels import replicas
+            from isingbench.solvers.kernels.lanes import LANES
 
             model = replicas.prepare(self.problem)
             self._new_block = partial(replicas.Block, model)
-            self.width, self.sweep_seconds = replicas.LANES, model.typical_sweep_seconds
+            self._width = self.usual_reads = LANES
+            self.sweep_seconds = model.typical_sweep_seconds
 
     def in_sweeps(self, schedule: Schedule, reads: int, sweeps: int) -> Spins:
         """(reads, spins), after `sweeps` sweeps each."""
-        return self._run(reads, self.width, lambda b, _: cool_in_sweeps(b, schedule, sweeps), True)
+        return self._run(reads, self._width, lambda b, _: cool_in_sweeps(b, schedule, sweeps), True)
 
     def in_time(self, schedule: Schedule, reads: int, remaining: Callable[[], float]) -> Spins:
         """(reads, spins), after as many sweeps as fit in the `remaining` seconds."""
-        width = min(self.width, math.ceil(reads / self.threads))
+        width = min(self._width, math.ceil(reads / self.threads))
         waves = math.ceil(reads / width / self.threads)
         budget = remaining()
         # The end of the budget is for finding, unpacking and scoring the best state.

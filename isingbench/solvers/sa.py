@@ -1,18 +1,21 @@
 """Simulated annealing, as Kwon et al. (2022) use it for their baseline."""
 
 import math
+from importlib.util import find_spec
 from typing import Annotated, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from isingbench.arrays import Spins
 from isingbench.params import Params, Search
 from isingbench.problems.model import Problem
-from isingbench.solvers.annealing import Annealer
+from isingbench.solvers.annealing import Annealer, Device
 from isingbench.solvers.interface import Context, solver
 from isingbench.solvers.temperatures import Schedule, Shape, start_temperature
 
 MOST_RETURNED_SPINS = 10**9
+MOST_GPU_NEIGHBOURS = 256
 _DEFAULT_READS = 128
 _FEWEST_SWEEPS, _MOST_SWEEPS = 100, 10_000
 _DEFAULT_BLOCK_SECONDS = 2.0
@@ -41,6 +44,7 @@ class AnnealingParams(Params):
     heat: Annotated[float, Search(0.2, 2, log=True)] = Field(
         1.0, gt=0, le=1e6, description="a factor on the first temperature, for tuning in any units"
     )
+    device: Device = Field("cpu", description="cuda: an NVIDIA GPU, for 1,000 reads or more")
 
     @model_validator(mode="after")
     def _cools(self) -> Self:
@@ -56,7 +60,32 @@ def _too_many_reads(problem: Problem, params: AnnealingParams) -> str | None:
     return f"{params.reads:,} reads would not fit in a gigabyte; ask for at most reads={most}"
 
 
-@solver(params=AnnealingParams, declines=_too_many_reads)
+def has_gpu() -> bool:
+    """Whether `device=cuda` can run here."""
+    if find_spec("triton") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _unfit_for_gpu(problem: Problem, params: AnnealingParams) -> str | None:
+    if params.device == "cpu":
+        return None
+    if np.bincount(problem.pairs.ravel()).max(initial=0) > MOST_GPU_NEIGHBOURS:
+        return f"device=cuda takes up to {MOST_GPU_NEIGHBOURS} couplings per spin; use device=cpu"
+    if not has_gpu():
+        return "device=cuda needs a GPU, and a CUDA build of torch with Triton; use device=cpu"
+    return None
+
+
+@solver(
+    params=AnnealingParams,
+    declines=lambda problem, params: (
+        _too_many_reads(problem, params) or _unfit_for_gpu(problem, params)
+    ),
+    libraries=lambda params: ("torch",) if params.device == "cuda" else (),
+)
 def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
     """Single-spin Metropolis annealing, of 64 replicas at a time."""
     start = params.heat * (start_temperature(problem) if params.t_start is None else params.t_start)
@@ -65,7 +94,7 @@ def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
         problem,
         context.seed,
         context.threads,
-        "cpu",
+        params.device,
         context.should_stop,
         context.report,
         context.progress,
@@ -73,8 +102,9 @@ def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
     if context.remaining() == math.inf:
         affordable = int(_DEFAULT_BLOCK_SECONDS / annealer.sweep_seconds)
         sweeps = params.sweeps or min(_MOST_SWEEPS, max(_FEWEST_SWEEPS, affordable))
-        return annealer.in_sweeps(schedule, params.reads or _DEFAULT_READS, sweeps)
-    reads = min(annealer.threads * annealer.width, MOST_RETURNED_SPINS // problem.n_spins)
+        reads = params.reads or max(_DEFAULT_READS, annealer.usual_reads)
+        return annealer.in_sweeps(schedule, reads, sweeps)
+    reads = min(annealer.threads * annealer.usual_reads, MOST_RETURNED_SPINS // problem.n_spins)
     if params.sweeps:
         return annealer.in_sweeps(schedule, params.reads or reads, params.sweeps)
     if context.remaining() < _FEWEST_SWEEPS * annealer.sweep_seconds:
