@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from isingbench.bench.lookup import load_run as load_run
     from isingbench.bench.lookup import show as show
     from isingbench.bench.running import run as run
+    from isingbench.bench.tuning.tune import tune as tune
     from isingbench.bench.upkeep import compact_store as compact_store
     from isingbench.bench.upkeep import merge_stores as merge_stores
     from isingbench.bench.upkeep import verify_store as verify_store
@@ -46,6 +47,7 @@ _EXPORTS = {
     "bench.leaderboards": ["leaderboard"],
     "bench.lookup": ["export_run", "load_run", "show"],
     "bench.running": ["run"],
+    "bench.tuning.tune": ["tune"],
     "bench.upkeep": ["compact_store", "merge_stores", "verify_store"],
     "bench.views": ["query"],
     "errors": ["BenchError", "InputError"],

@@ -1,8 +1,12 @@
+import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from isingbench.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,3 +26,28 @@ def store(tmp_path, monkeypatch):
     """A store of this test's own, which is also the default one."""
     monkeypatch.setenv("ISINGBENCH_STORE", str(tmp_path / "store"))
     return tmp_path / "store"
+
+
+@dataclass
+class Printed:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def rows(self):
+        return json.loads(self.stdout, parse_constant=pytest.fail)
+
+
+@pytest.fixture
+def bench(capsys, monkeypatch):
+    """Runs the command line in this process, 80 columns wide."""
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main([str(argument) for argument in arguments])
+        return Printed(exit.value.code, *capsys.readouterr())
+
+    return call

@@ -1,7 +1,6 @@
 """From what a user calls a problem to the problem: specs, stored names and files."""
 
 import json
-import logging
 import math
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +15,6 @@ from isingbench.problems.model import Problem
 from isingbench.specs import expand, format_spec, split_spec
 from isingbench.store.folder import Store, StoreLike, now
 
-logger = logging.getLogger(__name__)
 MAX_NAME_LENGTH = 200
 ProblemLike = str | Path | Problem
 
@@ -56,7 +54,7 @@ def sources(problem: ProblemLike, store: Store) -> list[Source]:
         if isinstance(problem, Path) or (len(text) < 256 and Path(text).is_file()):
             from isingbench.problems.files import read_problem
 
-            return [Source(Path(text).name, partial(read_problem, Path(text), note=logger.info))]
+            return [Source(Path(text).name, partial(read_problem, Path(text)))]
         if (name := text.partition(":")[0]) not in FAMILIES.installed:
             if name in names:
                 raise InputError(f"the stored problem {name!r} takes no parameters; drop them")

@@ -133,7 +133,7 @@ def execute(
             outcome = _failure(error, clock.elapsed())
     if outcome.status == "ok" and (context.pruned or monitor.interrupted.is_set()):
         outcome = replace(outcome, status="pruned" if context.pruned else "interrupted")
-    if outcome.status == "ok":
+    if outcome.status in ("ok", "pruned"):
         shutil.rmtree(scratch, ignore_errors=True)
     outcome = replace(
         outcome, setup_seconds=clock.setup_seconds, cpu_seconds=time.process_time() - cpu_start

@@ -32,6 +32,8 @@ class Instance:
     model_hash: str
     n_spins: int
     tolerance: float
+    magnitude: float
+    offset: float
     objective: Objective | None
     tc_exact: float | None
     cheap_baseline: bool
@@ -45,6 +47,8 @@ class Instance:
             problem.model_hash,
             problem.n_spins,
             problem.tolerance,
+            problem.magnitude,
+            problem.offset,
             problem.objective,
             exact_tc(problem),
             baseline.is_automatic(problem),

@@ -14,7 +14,6 @@ from isingbench.bench.dispatch.backends import Backend, open_backend
 from isingbench.bench.dispatch.jobs import Done
 from isingbench.bench.driver import Work, drive, work_for_baseline, work_for_request
 from isingbench.bench.grid import Grid, Target, parse_shard, suite_grids
-from isingbench.bench.provenance import cores
 from isingbench.bench.records import Rows
 from isingbench.bench.references import baselines, references_of
 from isingbench.bench.requests import Instance, Request, SolverLike
@@ -80,9 +79,10 @@ def run(
     }
     grids = [replace(grid, **given) for grid in grids]
     in_process |= any(isinstance(entry, Solver) for entry in solvers)
-    if scheduler is None and jobs > 1:
-        jobs = _fitting_jobs(jobs, max(grid.threads or 1 for grid in grids))
-    with open_backend(jobs=jobs, scheduler=scheduler, in_process=in_process) as backend:
+    widest = max(grid.threads or 1 for grid in grids)
+    with open_backend(
+        jobs=jobs, threads=widest, scheduler=scheduler, in_process=in_process
+    ) as backend:
         planned = (grid.requests(opened, backend.default_threads) for grid in grids)
         by_key: dict[str, Request] = {}
         for request in itertools.chain.from_iterable(planned):
@@ -156,13 +156,6 @@ def stored_answers(
 def as_list(given: T | Sequence[T]) -> list[T]:
     """One thing or several, as a list."""
     return list(given) if isinstance(given, list | tuple) else [given]  # type: ignore[list-item]
-
-
-def _fitting_jobs(jobs: int, threads: int) -> int:
-    fitting = max(1, cores() // threads)
-    if jobs > fitting:
-        logger.info("running %d jobs at once, not %d: there are %d cores", fitting, jobs, cores())
-    return min(jobs, fitting)
 
 
 def _lacking_baselines(

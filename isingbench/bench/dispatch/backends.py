@@ -1,5 +1,6 @@
 """The three places where jobs run, behind one interface."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from isingbench.bench.provenance import cores, machine_type
 from isingbench.errors import InputError, require_extra
 from isingbench.problems.model import Problem
 
+logger = logging.getLogger(__name__)
 MOST_DEFAULT_THREADS = 8
 MAX_JOBS = 1024
 
@@ -30,8 +32,9 @@ class Backend:
 
 @contextmanager
 def open_backend(
-    *, jobs: int = 1, scheduler: str | None = None, in_process: bool = False
+    *, jobs: int, threads: int | None, scheduler: str | None, in_process: bool
 ) -> Iterator[Backend]:
+    """`threads` is the most that any run asks for."""
     if not 1 <= jobs <= MAX_JOBS:
         raise InputError(f"jobs={jobs} is not valid; give a number from 1 to {MAX_JOBS}")
     if (jobs > 1) + (scheduler is not None) + in_process > 1:
@@ -52,9 +55,12 @@ def open_backend(
                 machines=cluster.machines,
             )
         return
-    with ThreadPoolExecutor(jobs) as threads:
+    if jobs > (fitting := max(1, cores() // (threads or 1))):
+        logger.info("running %d jobs at once, not %d: there are %d cores", fitting, jobs, cores())
+        jobs = fitting
+    with ThreadPoolExecutor(jobs) as waiters:
         yield Backend(
-            submit=_run_here if in_process else lambda *work: threads.submit(run_on_worker, *work),
+            submit=_run_here if in_process else lambda *work: waiters.submit(run_on_worker, *work),
             jobs=jobs,
             window=jobs,
             default_threads=max(1, min(MOST_DEFAULT_THREADS, cores() // jobs)),

@@ -58,7 +58,8 @@ def _draw_trace(axes: Axes, run: StoredRun) -> None:
     end = max(run.row["seconds"], seconds[-1])
     axes.step([*seconds, end], [*per_spin, per_spin[-1]], where="post", color=RED)
     axes.plot(seconds, per_spin, ".", color=RED)
-    axes.axhline(run.reference.energy / run.problem.n_spins, **_reference_style(run))
+    lowest = run.reference.energy / run.problem.n_spins
+    axes.plot([0, end], [lowest, lowest], **_reference_style(run))
     axes.set(xlabel="seconds", ylabel=r"best $\varepsilon$ so far", xlim=(0, None))
     axes.ticklabel_format(useOffset=False)
 

@@ -1,0 +1,1 @@
+"""Tuning the parameters of any solver with Optuna."""
