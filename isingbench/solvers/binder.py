@@ -15,6 +15,7 @@ from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, Result, solver
 from isingbench.solvers.sampling.ferromagnet import (
     MAX_SIZE,
+    default_samples,
     lattice_and_exchange,
     size_ladder,
     why_unsuitable,
@@ -27,11 +28,12 @@ LEAST_SIZE = 8
 
 
 class BinderParams(Params):
-    samples: int = Field(
-        1_000_000,
+    samples: int | None = Field(
+        None,
         ge=50_000,
         le=10**12,
-        description="Independent samples of the largest size; a time limit overrides it",
+        description="Independent samples of the largest size: 1e6, or more below L=32. "
+        "A time limit overrides it",
     )
     max_size: int = Field(
         64,
@@ -56,12 +58,13 @@ def binder(problem: Problem, params: BinderParams, context: Context) -> Result:
     from isingbench.solvers.sampling.study import Study
 
     lattice, exchange = lattice_and_exchange(problem)
+    sizes = size_ladder(min(lattice.size, params.max_size))
     return estimate_tc(
         problem,
         Study(lattice.kind, context),
         Observable(blocks=1, measure=magnetisation_powers, statistic=cumulant),
-        sizes=size_ladder(min(lattice.size, params.max_size)),
-        samples=params.samples,
+        sizes=sizes,
+        samples=params.samples or default_samples(1_000_000, sizes[-1]),
         temperatures=params.temperatures,
         scan_name="thermodynamics",
         scan_columns=lambda histogram: thermodynamics(histogram, exchange),

@@ -11,7 +11,11 @@ from isingbench.problems.model import Problem
 from isingbench.solvers.classifier.network import require_learning, train
 from isingbench.solvers.classifier.settings import BLOCKS, ClassifierParams
 from isingbench.solvers.interface import Context, Result
-from isingbench.solvers.sampling.ferromagnet import lattice_and_exchange, size_ladder
+from isingbench.solvers.sampling.ferromagnet import (
+    default_samples,
+    lattice_and_exchange,
+    size_ladder,
+)
 from isingbench.solvers.sampling.histogram import Histogram, Observable
 from isingbench.solvers.sampling.report import estimate_tc
 from isingbench.solvers.sampling.study import Study, explained_stop
@@ -44,7 +48,7 @@ def across_sizes(problem: Problem, params: ClassifierParams, context: Context) -
         study,
         Observable(BLOCKS, measure, statistic=lambda means: means[0]),
         sizes=sizes,
-        samples=params.samples,
+        samples=params.samples or default_samples(300_000, sizes[-1]),
         temperatures=params.temperatures,
         scan_name="confidence",
         scan_columns=columns,

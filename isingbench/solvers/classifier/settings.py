@@ -13,6 +13,7 @@ BLOCKS = 4
 """The scaling preset shows the network a lattice as this many blocks along each side."""
 LEAST_SIZES = {"scaling": 4 * BLOCKS, "tutorial": 4}
 LEAST_SCALING_SAMPLES = 10_000
+TUTORIAL_SAMPLES = 2000
 MAX_TUTORIAL_SPINS = 10_000_000
 """At each temperature. Training holds about 50 bytes for each."""
 
@@ -21,11 +22,12 @@ class ClassifierParams(Params):
     preset: Literal["scaling", "tutorial"] = Field(
         "scaling", description="Extrapolate over sizes, or follow the tutorial on one lattice"
     )
-    samples: int = Field(
-        300_000,
+    samples: int | None = Field(
+        None,
         ge=100,
         le=10**12,
-        description="Independent samples of the largest size; tutorial: of each temperature",
+        description="Independent samples of the largest size: 3e5, or more below L=32. "
+        "A time limit overrides it. Tutorial: of each temperature, 2000",
     )
     hidden: int = Field(10, ge=2, le=256, description="Hidden ReLU units")
     steps: int = Field(150, ge=10, le=10**6, description="Full-batch Adam steps")
@@ -45,12 +47,12 @@ class ClassifierParams(Params):
     )
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "tutorial": {"samples": 2000, "steps": 1000, "learning_rate": 0.001, "weight_decay": 0.0}
+        "tutorial": {"steps": 1000, "learning_rate": 0.001, "weight_decay": 0.0}
     }
 
     @model_validator(mode="after")
     def _enough_to_extrapolate(self) -> Self:
-        if self.preset == "scaling" and self.samples < LEAST_SCALING_SAMPLES:
+        if self.preset == "scaling" and self.samples and self.samples < LEAST_SCALING_SAMPLES:
             raise ValueError(f"preset=scaling needs samples={LEAST_SCALING_SAMPLES} or more")
         return self
 
@@ -61,7 +63,8 @@ def declines(problem: Problem, params: ClassifierParams) -> str | None:
         return reason
     if problem.lattice.kind != "square":
         return "the tutorial's temperatures were chosen for the square lattice; use preset=scaling"
-    if problem.lattice.size > MAX_SIZE or problem.n_spins * params.samples > MAX_TUTORIAL_SPINS:
+    spins = problem.n_spins * (params.samples or TUTORIAL_SAMPLES)
+    if problem.lattice.size > MAX_SIZE or spins > MAX_TUTORIAL_SPINS:
         return (
             f"the tutorial is limited to L={MAX_SIZE} and {MAX_TUTORIAL_SPINS:,} spins at each "
             "temperature; use a smaller L, fewer samples or preset=scaling"

@@ -7,7 +7,7 @@ import numpy as np
 from isingbench.arrays import Array, Floats
 from isingbench.problems.model import Problem
 from isingbench.solvers.classifier.network import Network, require_learning, train, with_flipped
-from isingbench.solvers.classifier.settings import ClassifierParams
+from isingbench.solvers.classifier.settings import TUTORIAL_SAMPLES, ClassifierParams
 from isingbench.solvers.interface import Context, Result
 from isingbench.solvers.sampling.ferromagnet import lattice_and_exchange
 from isingbench.solvers.sampling.report import configurations
@@ -16,14 +16,15 @@ from isingbench.solvers.sampling.study import Study, explained_stop
 TEMPERATURES = np.array([1.189, 1.733, 2.069, 2.269, 2.278, 2.469, 2.822, 3.367])
 """The tutorial's, in units of J. They were chosen knowing Tc."""
 _RESAMPLES = 400
+_TOO_FEW_NETWORKS = "With so few networks, the error bar misses the scatter between trainings."
 
 
 def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context) -> Result:
     lattice, exchange = lattice_and_exchange(problem)
-    study = Study(lattice.kind, context)
+    study, samples = Study(lattice.kind, context), params.samples or TUTORIAL_SAMPLES
     chains = [study.chain(lattice.size, temperature) for temperature in TEMPERATURES]
     with explained_stop(context):
-        states = [chain.equilibrate().independent_states(params.samples) for chain in chains]
+        states = [chain.equilibrate().independent_states(samples) for chain in chains]
         networks = train(
             states[0], states[-1], params, study.seed(), context.should_stop, params.networks
         )
@@ -33,7 +34,7 @@ def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context)
     means = np.median(curves, axis=0)
     require_learning(means[0], means[-1])
     random = np.random.default_rng(study.seed())
-    noise = confidences.mean(axis=1).std(axis=1, ddof=1) / np.sqrt(params.samples)
+    noise = confidences.mean(axis=1).std(axis=1, ddof=1) / np.sqrt(samples)
     resampled = random.normal(np.median(random.choice(curves, (_RESAMPLES, len(curves))), 1), noise)
     return Result(
         tc=half_crossing(means) * exchange,
@@ -51,6 +52,7 @@ def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context)
             f"The error bar is statistical. One small lattice (L={lattice.size}) gives a biased "
             "Tc, and these temperatures were chosen knowing the answer; preset=scaling has "
             "neither fault.",
+            *([_TOO_FEW_NETWORKS] if params.networks < 3 else []),
         ),
     )
 

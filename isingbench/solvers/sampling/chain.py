@@ -8,6 +8,7 @@ import numpy as np
 
 from isingbench.arrays import Array, Floats, Spins
 from isingbench.problems.model import Lattice
+from isingbench.solvers.kernels.kept_fields import aligned_zeros
 from isingbench.solvers.sampling.coins import REPLICAS, WORDS, binary_digits
 from isingbench.solvers.sampling.graph import block_regions, graph_of
 from isingbench.solvers.sampling.moves import Replicas, advance, metropolis_sweep
@@ -46,7 +47,7 @@ class Chain:
         self.graph = graph_of(lattice)
         self.n_sites, coordination = self.graph.neighbours.shape
         rows = self.n_sites + 1, len(self.graph.bonds), self.n_sites, 4
-        self._replicas = Replicas(*map(_aligned_rows, rows))
+        self._replicas = Replicas(*(aligned_zeros((n, WORDS), np.dtype(np.uint64)) for n in rows))
         self._replicas.random_state[:] = np.random.PCG64(seed).random_raw((4, WORDS))
         costs = np.maximum(0, 2 * coordination - 4 * np.arange(3))
         self._flip_digits = binary_digits(np.exp(-costs / temperature))
@@ -118,10 +119,3 @@ def autocorrelation_time(series: Floats) -> float:
             break
         time += float(np.mean(deviations[lag:] * deviations[:-lag]) / variance)
     return max(time, 0.5)
-
-
-def _aligned_rows(rows: int) -> Array:
-    """Zeros (rows, WORDS), with each row on one cache line."""
-    words = np.zeros((rows + 1) * WORDS, np.uint64)
-    start = -words.ctypes.data // words.itemsize % WORDS
-    return words[start : start + rows * WORDS].reshape(rows, WORDS)

@@ -13,8 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from isingbench.arrays import Array, Floats
-from isingbench.jit import kernel
-from isingbench.solvers.kernels.vectors import Vector, load, repeat, store
+from isingbench.solvers.kernels.vectors import Vector, inlined, load, repeat, store
 
 WORDS = 8
 REPLICAS = 64 * WORDS
@@ -24,8 +23,6 @@ _DIGITS_AT_ONCE = 12  # settles seven vectors in eight, so the branch on the res
 
 Stream = tuple[Vector, Vector, Vector, Vector]
 """The states of eight xoshiro256++ generators (Blackman and Vigna)."""
-
-inlined = kernel(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def binary_digits(probabilities: Floats) -> Array:

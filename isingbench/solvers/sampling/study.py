@@ -22,7 +22,7 @@ _SEARCH_SAMPLES = 8 * REPLICAS
 _SAMPLES_PER_CHAIN = 150_000  # enough that equilibration takes a twentieth of its steps
 _MOST_CHAINS = 16
 _LEAST_STEPS = 400  # what a size must be able to afford, to be worth its equilibration
-_SCAN_SHARE, _SPARE_SHARE, _SPARE_SECONDS = 0.12, 0.01, 0.04
+_SCAN_SHARE, _SPARE_SHARE, _SPARE_SECONDS = 0.15, 0.01, 0.04
 
 
 class Point(NamedTuple):
@@ -148,13 +148,15 @@ class Study:
 
     @staticmethod
     def scanned_sizes(curves: Sequence[Curve]) -> list[int]:
-        return [curve.size for curve in curves[::-2][:3]][::-1]
+        return [curve.size for curve in curves[::-2][:3]]
 
     def scan(
         self, observable: Observable, curves: Sequence[Curve], centre: float, count: int
     ) -> list[Histogram]:
         """Three sizes at `count` temperatures, dense at `centre`, or what the time left allows."""
         temperatures = centre * np.exp(0.5 * np.sinh(np.linspace(-3, 3, count)) / math.sinh(3))
+        # In this order, a scan that is cut short still spans the range on the largest size.
+        temperatures = temperatures[np.argsort(np.arange(count) % 4, kind="stable")]
         largest = curves[-1].histogram
         points = [
             Point(
@@ -164,7 +166,8 @@ class Study:
             for temperature in temperatures
         ]
         seconds = (1 - _SPARE_SHARE) * self.context.remaining() - _SPARE_SECONDS / 4
-        return self.histograms(observable, points, seconds)
+        scan = self.histograms(observable, points, seconds)
+        return sorted(scan, key=lambda histogram: (histogram.size, histogram.temperature))
 
 
 @contextmanager

@@ -1,0 +1,29 @@
+import pytest
+
+from isingbench.bench.execution import solve
+from isingbench.bench.plots import binder, classifier
+from isingbench.bench.plots.style import save
+from isingbench.bench.stored import StoredRun
+from isingbench.problems.lattices.ising import ising
+
+ENDS = ["Ordered", "Disordered"]
+
+
+@pytest.mark.parametrize(
+    ("plot", "spec", "panels"),
+    [
+        (binder, "binder:samples=50000,temperatures=3", ["Crossing", "Extrapolation"]),
+        (binder, "binder:samples=50000,temperatures=0", ["Crossing", "Extrapolation"]),
+        (classifier, "classifier:samples=10000", ["Confidence", "Crossing", "Extrapolation"]),
+        (classifier, "classifier:preset=tutorial,samples=100,networks=1", ["Confidence"]),
+    ],
+)
+def test_the_picture_has_a_panel_for_each_part_of_the_result(plot, spec, panels, tmp_path):
+    problem = ising(L=16)
+    result = solve(problem, spec).result
+    row = {"tc": 2.26913, "tc_error": 0.0031, "solver": "s", "problem": r"$\bad$"}
+    figure = plot.draw(StoredRun(row, problem, None, result.tables))
+    titles = [axes.get_title().partition(",")[0] for axes in figure.axes if axes.get_title()]
+    assert sorted(titles) == sorted(panels + ENDS)
+    assert "2.2691 ± 0.0031" in figure.get_suptitle()
+    save(figure, tmp_path / "picture.svg")

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from scipy.stats import chisquare
+
+from isingbench.problems.lattices.ising import ising
+from isingbench.problems.model import Lattice
+from isingbench.solvers.sampling.chain import Chain, Stopped, autocorrelation_time
+from tests.ferromagnets import (
+    EXACT_TC,
+    enumerated,
+    enumerated_energy_and_heat,
+    kaufman_energy_and_heat,
+)
+
+
+def energies_by_metropolis(chain, problem, records, spacing):
+    chain.sweep(20 * spacing)
+    for _ in range(records):
+        chain.sweep(spacing)
+        spins = chain.states().T
+        yield -(spins[problem.pairs[:, 0]] * spins[problem.pairs[:, 1]]).sum(axis=0)
+
+
+def energies_by_both_moves(chain, problem, records, spacing):
+    for batch in chain.equilibrate().run(records):
+        yield from 2.0 * batch.broken - len(problem.pairs)
+
+
+def assert_energy_and_heat(moves, lattice, temperature, expected, records, spacing):
+    problem = ising(L=lattice.size, lattice=lattice.kind)
+    energies = np.array(list(moves(Chain(lattice, temperature, 3), problem, records, spacing)))
+    squares = (energies - energies.mean()) ** 2 / temperature**2
+    by_replica = np.array([energies.mean(axis=0), squares.mean(axis=0)]) / problem.n_spins
+    errors = by_replica.std(axis=1) / np.sqrt(512)
+    assert (np.abs(by_replica.mean(axis=1) - expected) < 4 * errors).all()
+    assert (errors < np.abs(expected) * [0.002, 0.012]).all()
+
+
+MOVES = pytest.mark.parametrize("moves", [energies_by_metropolis, energies_by_both_moves])
+
+
+@MOVES
+@pytest.mark.parametrize(
+    ("kind", "size", "temperature"),
+    [("square", 4, 1.7), ("square", 4, 2.27), ("triangular", 4, 3.64), ("honeycomb", 3, 1.52)],
+)
+def test_energy_and_specific_heat_match_enumeration(moves, kind, size, temperature):
+    lattice = Lattice(kind, size)
+    expected = enumerated_energy_and_heat(lattice, temperature)
+    assert_energy_and_heat(moves, lattice, temperature, expected, records=500, spacing=3)
+
+
+def test_kaufmans_solution_agrees_with_enumeration():
+    for temperature in (1.7, 2.27, 3.0):
+        expected = enumerated_energy_and_heat(Lattice("square", 4), temperature)
+        assert kaufman_energy_and_heat(4, temperature) == pytest.approx(expected, rel=1e-4)
+
+
+@MOVES
+@pytest.mark.parametrize(("size", "temperature"), [(16, 2.0), (16, 2.27), (16, 2.8), (32, 2.27)])
+def test_energy_and_specific_heat_match_kaufman(moves, size, temperature):
+    expected = kaufman_energy_and_heat(size, temperature)
+    lattice = Lattice("square", size)
+    assert_energy_and_heat(moves, lattice, temperature, expected, records=150, spacing=size)
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "temperature"),
+    [("square", 3, 4.0), ("square", 3, 1e300), ("triangular", 3, 6.0), ("honeycomb", 2, 3.0)],
+)
+def test_tiny_lattices_and_free_spins_follow_the_boltzmann_distribution(kind, size, temperature):
+    lattice = Lattice(kind, size)
+    _, _, chances = enumerated(lattice, temperature)
+    chain, counts = Chain(lattice, temperature, 5), np.zeros(len(chances))
+    for _ in range(150):
+        list(chain.run(1, spacing=30))  # an even spacing would expose a period of two
+        np.add.at(counts, (chain.states() > 0) @ 2 ** np.arange(chain.n_sites), 1)
+    assert chisquare(counts, chances * counts.sum()).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("kind", EXACT_TC)
+def test_records_describe_the_states(kind):
+    problem, chain = ising(L=12, lattice=kind), Chain(Lattice(kind, 12), EXACT_TC[kind], 0)
+    (records,) = chain.run(1, spacing=5, blocks=4)
+    states = chain.states()
+    assert np.array_equal(2.0 * records.broken[0] - len(problem.pairs), problem.energies(states))
+    blocks = states.reshape(512, -1, 4, 3, 4, 3).mean(axis=(1, 3, 5)).reshape(512, 16)
+    assert pytest.approx(blocks, abs=1e-6) == records.magnetisations[0].T
+
+
+def test_replicas_that_start_alike_are_independent():
+    chain = Chain(Lattice("square", 6), 2.27, 2).equilibrate()
+    energies = np.concatenate([records.broken for records in chain.run(4000, spacing=2)])
+    # Any shared randomness would make their mean vary more than 1/512 as much as one of them.
+    assert energies.mean(axis=1).var() * 512 / energies.var() == pytest.approx(1, abs=0.1)
+
+
+def test_autocorrelation_time_of_an_autoregressive_series():
+    series = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(600, 512)), axis=0)
+    assert autocorrelation_time(series[100:]) == pytest.approx(0.5 * 1.8 / 0.2, rel=0.05)
+    assert autocorrelation_time(np.ones((20, 512))) == 0.5
+
+
+def test_equilibration_and_spacing_follow_the_autocorrelation_time():
+    hot, critical = (Chain(Lattice("square", 24), at, 0).equilibrate() for at in (5.0, 2.27))
+    assert critical.autocorrelation_time > 2 * hot.autocorrelation_time
+    assert critical.steps >= 15 * critical.autocorrelation_time > hot.steps
+    energies = ising(L=24).energies(critical.independent_states(8 * 512)).reshape(8, 512)
+    assert abs(np.corrcoef(energies[1:].ravel(), energies[:-1].ravel())[0, 1]) < 0.06
+
+
+def test_a_chain_stops_when_told():
+    answers = iter([False, False, True])
+    with pytest.raises(Stopped):
+        list(Chain(Lattice("square", 8), 2.0, 0, lambda: next(answers)).run(10**12))

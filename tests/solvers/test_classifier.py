@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from isingbench.bench.execution import solve
+from isingbench.errors import InputError
+from isingbench.problems.lattices.ising import ising
+from isingbench.solvers.classifier import classifier, scaling
+from isingbench.solvers.classifier.tutorial import half_crossing
+from isingbench.solvers.interface import Declined
+from tests.ferromagnets import EXACT_TC
+
+
+def test_the_tutorial_crosses_near_2_30_and_says_that_it_is_biased():
+    result = solve(ising(L=8, J=3), "classifier:preset=tutorial").result
+    assert result.tc / 3 == pytest.approx(2.30, abs=0.03)
+    assert 0.003 < result.tc_error / 3 < 0.05
+    assert "biased" in result.notes[0]
+    temperatures = [1.189, 1.733, 2.069, 2.269, 2.278, 2.469, 2.822, 3.367]
+    assert result.tables["confidence"]["temperature"] / 3 == pytest.approx(temperatures)
+
+
+def test_the_crossing_is_interpolated_between_neighbouring_temperatures():
+    confidences = np.array([1, 0.9, 0.8, 0.7, 0.6, 0.2, 0.1, 0])
+    assert half_crossing(confidences) == pytest.approx(2.278 + (2.469 - 2.278) / 4)
+
+
+def test_only_the_tutorial_is_unranked():
+    assert classifier.ranked(classifier.params())
+    assert not classifier.ranked(classifier.params(preset="tutorial"))
+
+
+@pytest.mark.parametrize(
+    ("problem", "spec", "reason"),
+    [
+        ({"lattice": "triangular"}, "classifier:preset=tutorial", "square lattice"),
+        ({"L": 100}, "classifier:preset=tutorial", "limited to"),
+        ({"L": 15}, "classifier", "use L=16 or more"),
+        ({"L": 16}, "classifier:steps=10,learning_rate=1e-9", "did not learn"),
+        ({"L": 4}, "classifier:preset=tutorial,steps=10,learning_rate=1e-9", "did not learn"),
+    ],
+)
+def test_what_the_classifier_cannot_do_is_declined(problem, spec, reason):
+    with pytest.raises(Declined, match=reason):
+        solve(ising(**problem), spec)
+
+
+def test_too_few_samples_to_extrapolate_are_refused():
+    with pytest.raises(InputError, match="samples=10000 or more"):
+        solve(ising(), "classifier:samples=2000")
+
+
+def test_scaling_is_within_a_tenth_of_a_percent_with_labels_from_plain_phases(monkeypatch):
+    shown, train = [], scaling.train
+    monkeypatch.setattr(scaling, "train", lambda *given: shown.extend(given[:2]) or train(*given))
+    result = solve(ising(L=32), "classifier:samples=100000,temperatures=0").result
+    assert result.tc == pytest.approx(EXACT_TC["square"], rel=1e-3)
+    assert np.unique(result.tables["configurations"]["temperature"]).tolist() == [1, 4]
+    ordered, disordered = (np.abs(examples.mean(axis=1)) for examples in shown)
+    assert np.quantile(ordered, 0.01) > 1 and np.median(disordered) < 0.3
