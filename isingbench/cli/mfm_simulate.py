@@ -1,34 +1,17 @@
 """`bench mfm simulate`."""
 
-import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from isingbench.cli.common import JsonOption, StoreOption, mfm, print_json, say
+from isingbench.cli.param_options import options_from
 from isingbench.problems.mfm.imaging import Imaging
 
 
-def _with_imaging_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give `**settings` one option for each field of `Imaging`, which declares them once."""
-    *own, _ = inspect.signature(command).parameters.values()
-    settings = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=field.default,
-            annotation=Annotated[field.annotation, typer.Option(help=f"{field.description}.")],
-        )
-        for name, field in Imaging.model_fields.items()
-    ]
-    command.__signature__ = inspect.Signature([*own, *settings])  # type: ignore[attr-defined]
-    return command
-
-
 @mfm.command()
-@_with_imaging_options
+@options_from(Imaging)
 def simulate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the images and the truth go.")],
     problem: Annotated[

@@ -187,7 +187,7 @@ def test_charge_counts_leave_out_incomplete_vertices(build, size):
     assert counts["charge"].tolist() == list(range(-size, size + 1, 2))
     for when, state in (("before", problem.measured_state), ("after", outcome.state)):
         assert counts[when].tolist() == [(complete @ state == q).sum() for q in counts["charge"]]
-    assert outcome.result.metrics[f"charge_minus{size}_before"] == counts["before"][0]
+    assert outcome.result.metrics[f"charge_minus_{size}_before"] == counts["before"][0]
 
 
 def test_the_plot_marks_every_toggle_and_frustrated_vertex():

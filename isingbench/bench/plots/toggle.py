@@ -9,6 +9,7 @@ from isingbench.arrays import Array, Spins
 from isingbench.bench.plots.lattice import draw_state
 from isingbench.bench.plots.style import BLUE, GREEN, GREY, ORANGE, SKY, literal, new_figure
 from isingbench.bench.stored import StoredRun
+from isingbench.problems.charges import charge_label
 from isingbench.problems.geometry import Geometry
 from isingbench.solvers.toggle.vertices import frustrated, surrounded
 
@@ -70,7 +71,7 @@ def _draw_charges(
         marker = "D" if abs(charge) > 3 else marker
         places = geometry.vertices[charges == charge]
         lines[charge] = _mark(axes, places, marker, colour, size * edge_points)
-        lines[charge].set_label(f"{charge:+d}q".replace("1q", "q").replace("-", "−"))
+        lines[charge].set_label(charge_label(charge))
     return lines
 
 

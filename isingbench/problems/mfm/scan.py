@@ -188,7 +188,7 @@ def _filled(image: Floats, channel: Channel, notes: list[str]) -> Floats:
 
     notes.append(f"filled {(~known).sum()} missing pixels of {channel.name!r} from the nearest")
     nearest = distance_transform_edt(~known, return_distances=False, return_indices=True)
-    return image[tuple(nearest)]
+    return np.asarray(image[tuple(nearest)])
 
 
 def _pixel_nm(

@@ -73,7 +73,7 @@ def render_scan(geometry: Geometry, state: Spins, imaging: Imaging) -> Simulated
     phase = ndimage.map_coordinates(phase, [y - offset_y, x - offset_x], order=3)
     _add_dust(height, phase, pitch, imaging.dust, dust_rng)
     phase += imaging.crosstalk * height
-    scan = Scan(*(_degraded(image, imaging, noise_rng) for image in (height, phase)))
+    scan = Scan(_degraded(height, imaging, noise_rng), _degraded(phase, imaging, noise_rng))
 
     half = moments * (imaging.bar_length * pitch / 2)
     seen, north, south = (
@@ -90,7 +90,7 @@ def to_image_axes(vectors: Floats, imaging: Imaging) -> Floats:
     """Vectors (n, 2) with y up, turned anticlockwise, as steps in column and row."""
     angle = math.radians(imaging.rotation)
     cos, sin = math.cos(angle), math.sin(angle)
-    return vectors @ np.array([[cos, -sin], [-sin, -cos]])
+    return np.asarray(vectors @ np.array([[cos, -sin], [-sin, -cos]]))
 
 
 def _fitting_pitch(centres: Floats, imaging: Imaging) -> float:

@@ -9,6 +9,7 @@ from pydantic import Field, FilePath, model_validator
 from isingbench.arrays import Array, Spins, Table
 from isingbench.errors import InputError
 from isingbench.params import Params
+from isingbench.problems.charges import charge_key
 from isingbench.problems.geometry import Geometry
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, Declined, Result, solver
@@ -65,7 +66,9 @@ def toggle(problem: Problem, params: ToggleParams, context: Context) -> Result:
     """The islands to toggle, from the measured state, so that frustrated vertices go."""
     notes = []
     if (start := problem.measured_state) is None:
-        start = np.random.default_rng(context.seed).choice(np.int8([-1, 1]), problem.n_spins)
+        start = np.random.default_rng(context.seed).choice(
+            np.array([-1, 1], np.int8), problem.n_spins
+        )
         notes.append("the problem has no measured state, so it started from a random one")
     geometry = _ice(problem)
     if params.method == "fewest":
@@ -127,6 +130,5 @@ def _metrics(geometry: Geometry, start: Spins, state: Spins, counts: Table) -> d
     for when, spins in (("before", start), ("after", state)):
         metrics[f"frustrated_{when}"] = float(frustrated(geometry, spins).sum())
         for charge, count in zip(counts["charge"], counts[when], strict=True):
-            side = "minus" if charge < 0 else "plus" if charge > 0 else ""
-            metrics[f"charge_{side}{abs(charge)}_{when}"] = float(count)
+            metrics[f"{charge_key(charge)}_{when}"] = float(count)
     return metrics

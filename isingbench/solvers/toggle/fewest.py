@@ -89,7 +89,8 @@ def _obstacle(
     sign = -1 if reached[-1] else 1
     stuck = reached[:-1] != reached[-1]
     inner = geometry.ends[stuck[geometry.ends].all(axis=1)]
-    labels = connected_components(_graph(np.ones(len(inner)), *inner.T, len(stuck)))[1]
+    links = _graph(np.ones(len(inner)), inner[:, 0], inner[:, 1], len(stuck))
+    labels = connected_components(links)[1]
     group = labels == labels[np.flatnonzero(stuck & (sign * excess[:-1] > 0))[0]]
     leaving = int((group[geometry.ends].sum(axis=1) == 1).sum())
     total = int((highest if sign > 0 else lowest)[group].sum())

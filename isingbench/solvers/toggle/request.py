@@ -55,7 +55,7 @@ def _listed_charges(geometry: Geometry, path: Path) -> tuple[Array, Array]:
 
 def _numbered(geometry: Geometry, table: CsvTable) -> Array:
     numbers, count = table.numbers("vertex"), len(geometry.coordination())
-    for row in np.flatnonzero(~np.isin(numbers, np.arange(count))):
+    for row in np.flatnonzero(~np.isin(numbers, np.arange(count))).tolist():
         raise table.error(row, f"there is no vertex {numbers[row]:g}; give 0 to {count - 1}")
     return numbers
 
@@ -68,7 +68,7 @@ def _placed(geometry: Geometry, table: CsvTable) -> Array:
         raise table.error(0, "there is an x but no y; add the column")
     places = np.column_stack([table.numbers("x"), table.numbers("y")])
     distances, vertices = KDTree(geometry.vertices).query(places)
-    for row in np.flatnonzero(distances > _NEAR_EDGES):
+    for row in np.flatnonzero(distances > _NEAR_EDGES).tolist():
         x, y = geometry.vertices[vertices[row]]
         raise table.error(row, f"no vertex lies there; the nearest is at {x:.3f}, {y:.3f}")
     return np.asarray(vertices)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from isingbench.arrays import Array, Spins, Table
+from isingbench.problems.charges import widest_gaps
 from isingbench.problems.geometry import Geometry
 
 _WIDEST_GAP = np.radians(170)
@@ -10,17 +11,7 @@ _WIDEST_GAP = np.radians(170)
 
 def surrounded(geometry: Geometry) -> Array:
     """(vertices,): whether islands lie all around it, which they do not at an edge or a gap."""
-    assert geometry.axes is not None and geometry.ends is not None
-    outward = np.stack([geometry.axes, -geometry.axes], axis=1).reshape(-1, 2)
-    angles, vertices = np.arctan2(outward[:, 1], outward[:, 0]), geometry.ends.ravel()
-    order = np.lexsort((angles, vertices))
-    angles, vertices = angles[order], vertices[order]
-    first = np.flatnonzero(np.diff(vertices, prepend=-1))
-    following = np.roll(angles, -1)
-    following[np.roll(first, -1) - 1] = angles[first] + 2 * np.pi
-    found = np.zeros(len(geometry.coordination()), bool)
-    found[vertices[first]] = np.maximum.reduceat(following - angles, first) < _WIDEST_GAP
-    return found
+    return np.asarray(widest_gaps(geometry) < _WIDEST_GAP)
 
 
 def frustrated(geometry: Geometry, state: Spins) -> Array:

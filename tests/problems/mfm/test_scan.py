@@ -222,6 +222,7 @@ def test_text_as_spreadsheets_and_locales_write_it(text, tmp_path):
     ("content", "reason"),
     [
         (b"1 2\n3\n4 5", "line 2 has 1 numbers"),
+        (b"1 2\n#DIV/0! 3", "line 2 holds '#DIV/0!'"),
         (b"1 2\n3 x", "line 2 holds 'x'"),
         (b"1\t\t2\n3\t4\t\n", "line 1 has an empty cell"),
         ("1 2".encode("utf-16"), "UTF-8"),

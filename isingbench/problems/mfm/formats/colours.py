@@ -111,7 +111,7 @@ def _hue_error(picture: Array) -> float:
 def _redness(picture: Array, sample: Floats) -> Floats:
     """The hue along the direction in which it varies most."""
     axis = np.linalg.eigh(np.cov(_hues(sample).T))[1][:, -1]
-    return _hues(picture) @ (axis if axis[0] > axis[2] else -axis) / 255
+    return np.asarray(_hues(picture) @ (axis if axis[0] > axis[2] else -axis) / 255)
 
 
 def _traced_curve(sample: Floats) -> Floats:
@@ -138,7 +138,7 @@ def _traced_curve(sample: Floats) -> Floats:
 def _places(picture: Array, curve: Floats) -> Floats:
     from scipy.spatial import KDTree
 
-    codes = picture.reshape(-1, 3).astype(np.int32) @ np.int32([1 << 16, 1 << 8, 1])
+    codes = picture.reshape(-1, 3).astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     distinct, slots = np.unique(codes, return_inverse=True)
     colours = (distinct[:, None] >> np.array([16, 8, 0])) & 255
     places = KDTree(curve).query(colours)[1] / (len(curve) - 1)

@@ -10,6 +10,7 @@ from isingbench.arrays import Floats
 from isingbench.errors import InputError
 from isingbench.problems.mfm.formats.channel import Channel, check_pixels, length_nm, pixel_size
 
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #DIV/0! starts no comment
 _Lines = list[tuple[int, str]]
 
 
@@ -25,7 +26,7 @@ def read(path: Path) -> list[Channel]:
     ]
     channels: list[Channel] = []
     header: list[str] = []
-    for is_header, group in groupby(lines, key=lambda line: line[1].startswith("#")):
+    for is_header, group in groupby(lines, key=lambda line: bool(_COMMENT.match(line[1]))):
         if is_header:
             header = [line for _, line in group]
         else:

@@ -1,0 +1,188 @@
+"""The scans of a series, from a folder or a manifest."""
+
+import csv
+import logging
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isingbench.errors import InputError
+from isingbench.problems.files import CsvTable, read_table
+from isingbench.problems.mfm.formats import format_of
+
+MAX_SCANS = 10_000
+_LOG = logging.getLogger(__name__)
+_HEIGHT_WORDS = r"height|topo(?:graphy)?|morpho(?:logy)?|z[-_ ]?axis|afm"
+_PHASE_WORDS = r"phase|mfm"
+_FILE_COLUMNS = ("file", "height", "height_file", "path", "filename", "scan", "afm")
+_PHASE_COLUMNS = ("phase", "phase_file", "mfm")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One scan of a series."""
+
+    label: str
+    """Distinct in the series, and safe as a folder's name."""
+    file: Path
+    phase_file: Path | None = None
+    sample: str = ""
+    cells: dict[str, Any] = field(default_factory=dict)
+    """The manifest's other columns."""
+
+
+def list_scans(source: Path, out: Path) -> list[Entry]:
+    """The scans in a folder, by name and leaving out `out`, or in a manifest, in its order."""
+    if not source.exists():
+        raise InputError(f"there is no folder or manifest {str(source)!r}; check the path")
+    entries = _in_folder(source, out) if source.is_dir() else _in_manifest(source)
+    if not entries:
+        raise InputError(
+            f"{source} has no scans; give instrument files, pairs named like a_height.png and "
+            "a_phase.png, or a manifest with the columns height,phase"
+        )
+    if len(entries) > MAX_SCANS:
+        raise InputError(f"{len(entries):,} scans is past the limit of {MAX_SCANS:,}; split them")
+    taken: set[str] = set()
+    repeats: Counter[str] = Counter()
+    for place, entry in enumerate(entries):
+        label = base = re.sub(r"[^\w+.=-]+", "_", entry.label)[-60:].strip("._") or "scan"
+        while label.casefold() in taken:
+            repeats[base] += 1
+            label = f"{base}_{repeats[base] + 1}"
+        taken.add(label.casefold())
+        entries[place] = replace(entry, label=label)
+    return entries
+
+
+def _in_folder(folder: Path, out: Path) -> list[Entry]:
+    files: list[Path] = []
+    results = {out.resolve() / "scans"} | {out.resolve()} - {folder.resolve()}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [
+            f for f in folders if f[0] != "." and Path(parent, f).resolve() not in results
+        ]
+        files += (Path(parent, name).relative_to(folder) for name in names if name[0] != ".")
+    files = sorted(filter(format_of, files), key=_natural_order)
+    # Two files are a pair when their paths differ in one word: the channel's.
+    phases = {key: file for file in files for key in _around(_PHASE_WORDS, file)}
+    pairs: dict[Path, Entry] = {}
+    paired: set[Path] = set()
+    for file in files:
+        for key in _around(_HEIGHT_WORDS, file):
+            if key in phases and not paired & {file, phases[key]}:
+                pairs[file] = Entry(_label(key), folder / file, folder / phases[key])
+                paired |= {file, phases[key]}
+    entries, ignored = [], []
+    for file in files:
+        is_channel = _around(f"{_HEIGHT_WORDS}|{_PHASE_WORDS}", Path(file.name))
+        if file in pairs:
+            entries.append(pairs[file])
+        elif file in paired:
+            continue
+        elif _holds_both(file) or (is_channel and file.suffix.lower() != ".csv"):
+            entries.append(Entry(_own_label(file), folder / file))
+        elif file.suffix.lower() != ".csv":
+            ignored.append(str(file))
+    if ignored:
+        _LOG.info("left out %d files that name no channel, such as %s", len(ignored), ignored[0])
+    return entries
+
+
+def _holds_both(file: Path) -> bool:
+    return format_of(file) not in ("matrix", "picture") and file.suffix.lower() != ".gsf"
+
+
+def _own_label(file: Path) -> str:
+    """Bruker numbers its scans in the suffix."""
+    return str(file if file.suffix[1:].isdigit() else file.with_suffix(""))
+
+
+def _around(words: str, file: Path) -> list[tuple[str, str, str]]:
+    """What stands before and after each of the `words` in a path, and its suffix."""
+    text = file.with_suffix("").as_posix()
+    return [
+        (text[: found.start()], text[found.end() :], file.suffix.lower())
+        for found in re.finditer(words, text, re.IGNORECASE)
+    ]
+
+
+def _label(key: tuple[str, str, str]) -> str:
+    return "_".join(filter(None, (key[0].rstrip("/_-. "), key[1].lstrip("/_. "))))
+
+
+def _natural_order(file: Path) -> list[Any]:
+    """scan2 comes before scan10, and 2.25mT before 2.5mT."""
+    parts = re.split(r"(\d+(?:\.\d+)?)", file.as_posix().casefold())
+    return [[float(part) if place % 2 else part for place, part in enumerate(parts)], str(file)]
+
+
+def _in_manifest(path: Path) -> list[Entry]:
+    table = read_table(path, required=[_FILE_COLUMNS], max_rows=MAX_SCANS)
+    file_column, phase_column = (
+        _column_of_files(table, n) for n in (_FILE_COLUMNS, _PHASE_COLUMNS)
+    )
+    if file_column is None:
+        raise InputError(f"{path} lists no scan files; put them in a column called file or height")
+    blanks = [""] * len(table)
+    phases = table.texts(phase_column) if phase_column else blanks
+    samples = table.texts("sample") if "sample" in table else blanks
+    others = {
+        title: _cells(table, name)
+        for name, title in zip(table.header.names, _titles(table), strict=True)
+        if name not in ("", file_column, phase_column)
+    }
+    entries = []
+    for row, cell in enumerate(table.texts(file_column)):
+        if not cell:
+            raise table.error(row, f"{file_column} is empty; name the scan's file")
+        file, phase = (Path(text.replace("\\", "/")) for text in (cell, phases[row]))
+        keys = _around(_HEIGHT_WORDS, file) if phases[row] else []
+        entries.append(
+            Entry(
+                _label(keys[-1]) if keys else _own_label(file) if file.name else "",
+                path.parent / file,
+                path.parent / phase if phases[row] else None,
+                samples[row],
+                {title: column[row] for title, column in others.items()},
+            )
+        )
+    return entries
+
+
+def _column_of_files(table: CsvTable, names: tuple[str, ...]) -> str | None:
+    """A column called `height` or `scan` may hold numbers instead."""
+    present = (name for name in names if name in table)
+    return next((n for n in present if any(map(_is_file_name, table.texts(n)))), None)
+
+
+def _is_file_name(cell: str) -> bool:
+    return re.search(r"[^\W\d].*\.\w+$|\.[^\W\d]\w*$", cell) is not None
+
+
+def _titles(table: CsvTable) -> list[str]:
+    """The header's cells as they were typed: mT is not mt."""
+    lines = table.path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    line = lines[table.header.line - 1].lstrip("# ")
+    if table.header.delimiter == " ":
+        return line.split()
+    cells = next(csv.reader([line], delimiter=table.header.delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _cells(table: CsvTable, name: str) -> list[Any]:
+    texts = table.texts(name)
+    if any(re.match(r"0\d|\d{16}", text) for text in texts):  # an id, such as 007
+        return texts
+    try:
+        numbers = table.numbers(name, empty=np.nan).tolist()
+    except InputError:
+        return texts
+    return [
+        None if np.isnan(x) else int(x) if x.is_integer() and abs(x) < 2**53 else x for x in numbers
+    ]

@@ -1,0 +1,70 @@
+"""Ids that stay with islands from one scan of a sample to the next."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from isingbench.arrays import Array
+from isingbench.problems.mfm.matching import View, match_views, partners
+from isingbench.problems.mfm.reading import Reading
+
+_AREAS_TRIED = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """A scan's place in its series."""
+
+    ids: Array
+    """(islands,): distinct in the whole series, but for the same island in another scan."""
+    area: int
+    """Scans that were matched with one another share this number."""
+    matched_by: str | None
+    flipped: int | None
+    """Islands reversed since the area's last scan, of those that both show."""
+
+
+@dataclass(eq=False)
+class _Area:
+    number: int
+    sample: str
+    latest: View
+    latest_ids: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    ids: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    centres: Array = field(default_factory=lambda: np.empty(0, np.complex128))
+    """Of every island seen so far, so that one that leaves the frame can come back."""
+
+
+class Tracker:
+    """Takes the scans of a series in order."""
+
+    def __init__(self) -> None:
+        self._areas: list[_Area] = []  # the last one used is last
+        self._next_id = 0
+
+    def add(self, reading: Reading, frame_px: tuple[int, int, int, int], sample: str) -> Tracked:
+        """Scans of different `sample`s are never matched."""
+        assert reading.geometry.axes is not None
+        centres, axes = (xy @ [1, 1j] for xy in (reading.geometry.centres, reading.geometry.axes))
+        view = View(reading.lattice, centres, axes * reading.state, reading.positions_px, frame_px)
+        ids = np.full(len(centres), -1)
+        matched_by = flipped = None
+        for area in [area for area in self._areas if area.sample == sample][::-1][:_AREAS_TRIED]:
+            if (match := match_views(area.latest, view)) is not None:
+                view, matched_by = match.view, match.by
+                found = partners(area.centres, view.centres)
+                ids[found >= 0] = area.ids[found[found >= 0]]
+                _, then, now = np.intersect1d(area.latest_ids, ids, return_indices=True)
+                flipped = int(((view.moments[now] / area.latest.moments[then]).real < 0).sum())
+                self._areas.remove(area)
+                break
+        else:
+            area = _Area(len(self._areas), sample, view)
+        unseen = np.flatnonzero(ids < 0)
+        ids[unseen] = self._next_id + np.arange(len(unseen))
+        self._next_id += len(unseen)
+        area.ids = np.r_[area.ids, ids[unseen]]
+        area.centres = np.r_[area.centres, view.centres[unseen]]
+        area.latest, area.latest_ids = view, ids
+        self._areas.append(area)
+        return Tracked(ids, area.number, matched_by, flipped)
