@@ -13,6 +13,7 @@ from isingbench.arrays import Floats, Spins
 from isingbench.solvers.temperatures import Schedule
 
 STEP_SECONDS = 0.008
+FEWEST_USEFUL_SWEEPS = 100
 _MOST_SWEEPS_PER_STEP = 2**14
 _QUENCH_SWEEPS = 8
 
@@ -33,6 +34,11 @@ class Replicas(Protocol):
     def states(self) -> Spins: ...
 
     def state(self, lane: int) -> Spins: ...
+
+
+def default_sweeps(sweep_seconds: float) -> int:
+    """10,000, or as many as take about two seconds on a large problem, but 100 at least."""
+    return min(10_000, max(FEWEST_USEFUL_SWEEPS, int(2 / sweep_seconds)))
 
 
 def cool_in_sweeps(block: Replicas, schedule: Schedule, sweeps: int) -> Iterator[float]:

@@ -11,14 +11,13 @@ from isingbench.arrays import Spins
 from isingbench.params import Params, Search
 from isingbench.problems.model import Problem
 from isingbench.solvers.annealing import Annealer, Device
+from isingbench.solvers.cooling import FEWEST_USEFUL_SWEEPS, default_sweeps
 from isingbench.solvers.interface import Context, solver
 from isingbench.solvers.temperatures import Schedule, Shape, start_temperature
 
 MOST_RETURNED_SPINS = 10**9
 MOST_GPU_NEIGHBOURS = 256
 _DEFAULT_READS = 128
-_FEWEST_SWEEPS, _MOST_SWEEPS = 100, 10_000
-_DEFAULT_BLOCK_SECONDS = 2.0
 
 
 class AnnealingParams(Params):
@@ -53,13 +52,6 @@ class AnnealingParams(Params):
         return self
 
 
-def _too_many_reads(problem: Problem, params: AnnealingParams) -> str | None:
-    most = MOST_RETURNED_SPINS // problem.n_spins
-    if params.reads is None or params.reads <= most:
-        return None
-    return f"{params.reads:,} reads would not fit in a gigabyte; ask for at most reads={most}"
-
-
 def has_gpu() -> bool:
     """Whether `device=cuda` can run here."""
     if find_spec("triton") is None:
@@ -69,7 +61,10 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _unfit_for_gpu(problem: Problem, params: AnnealingParams) -> str | None:
+def _declines(problem: Problem, params: AnnealingParams) -> str | None:
+    most_reads = MOST_RETURNED_SPINS // problem.n_spins
+    if params.reads and params.reads > most_reads:
+        return f"{params.reads:,} reads would not fit in a gigabyte; use at most reads={most_reads}"
     if params.device == "cpu":
         return None
     if np.bincount(problem.pairs.ravel()).max(initial=0) > MOST_GPU_NEIGHBOURS:
@@ -79,13 +74,11 @@ def _unfit_for_gpu(problem: Problem, params: AnnealingParams) -> str | None:
     return None
 
 
-@solver(
-    params=AnnealingParams,
-    declines=lambda problem, params: (
-        _too_many_reads(problem, params) or _unfit_for_gpu(problem, params)
-    ),
-    libraries=lambda params: ("torch",) if params.device == "cuda" else (),
-)
+def _libraries(params: AnnealingParams) -> tuple[str, ...]:
+    return ("torch",) if params.device == "cuda" else ()
+
+
+@solver(params=AnnealingParams, declines=_declines, libraries=_libraries)
 def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
     """Single-spin Metropolis annealing, of 64 replicas at a time."""
     start = params.heat * (start_temperature(problem) if params.t_start is None else params.t_start)
@@ -100,13 +93,12 @@ def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
         context.progress,
     )
     if context.remaining() == math.inf:
-        affordable = int(_DEFAULT_BLOCK_SECONDS / annealer.sweep_seconds)
-        sweeps = params.sweeps or min(_MOST_SWEEPS, max(_FEWEST_SWEEPS, affordable))
+        sweeps = params.sweeps or default_sweeps(annealer.sweep_seconds)
         reads = params.reads or max(_DEFAULT_READS, annealer.usual_reads)
         return annealer.in_sweeps(schedule, reads, sweeps)
     reads = min(annealer.threads * annealer.usual_reads, MOST_RETURNED_SPINS // problem.n_spins)
     if params.sweeps:
         return annealer.in_sweeps(schedule, params.reads or reads, params.sweeps)
-    if context.remaining() < _FEWEST_SWEEPS * annealer.sweep_seconds:
+    if context.remaining() < FEWEST_USEFUL_SWEEPS * annealer.sweep_seconds:
         reads = annealer.threads  # one read gets several times the sweeps that 64 would
     return annealer.in_time(schedule, params.reads or reads, context.remaining)

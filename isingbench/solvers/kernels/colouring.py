@@ -41,7 +41,7 @@ class Slabs:
 
 def cut_into_slabs(rows: Rows, colours: Array, width: int) -> Slabs:
     """Within a colour, sites go by degree, so that little of a slab is padding."""
-    degrees = np.diff(rows.starts.astype(np.int64))
+    degrees: Array = np.diff(rows.starts.astype(np.int64))
     order, sizes = np.lexsort((degrees, colours)), np.bincount(colours)
     padding = -sizes % width
     slots = np.empty_like(order)

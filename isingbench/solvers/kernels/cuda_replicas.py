@@ -97,7 +97,7 @@ class Block:
             first, second = _upload(problem.pairs[start : start + step]).T
             couplings = _upload(problem.couplings[start : start + step])
             totals += (spins[:, first] * spins[:, second]).double() @ couplings
-        return np.asarray(totals.cpu()) + problem.offset
+        return (totals + problem.offset).cpu().numpy()
 
     def states(self) -> Spins:
         """(lanes, spins)."""

@@ -1,5 +1,6 @@
 """Blocks of up to 64 replicas of a problem, for solvers that are built on Metropolis sweeps."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,22 +27,27 @@ class Model:
 
     problem: Problem
     rows: Rows
-    dense: bool
-    """Whether a flip is best spread along a whole row of the matrix."""
     sweep_seconds: float
     """Roughly, one sweep of all 64 lanes at once."""
-    flip_seconds: float
-    """Roughly, one flip in one replica whose fields are kept."""
 
-    def kept_sweep_seconds(self, acceptance: float) -> float:
-        """Roughly, one sweep of one replica whose fields are kept."""
+    def flip_seconds(self, lanes: int) -> tuple[float, float]:
+        """Roughly, one flip with kept fields: spread to its neighbours, and along a whole row."""
+        n_spins, width = self.problem.n_spins, max(4, self.rows.weights.itemsize)
+        sparse = 1e-9 * (18 + 0.55 * len(self.rows.weights) / n_spins)
+        # Many replicas share the cost of fetching the matrix.
+        dense = 1e-9 * (14 + (0.008 + 0.008 / lanes) * width * n_spins)
+        return sparse, dense if n_spins <= _MOST_DENSE_SPINS else math.inf
+
+    def kept_sweep_seconds(self, lanes: int, acceptance: float) -> float:
+        """Roughly, one sweep of replicas whose fields are kept."""
         n_spins = self.problem.n_spins
-        return 0.8e-9 * (n_spins + 32) + acceptance * n_spins * self.flip_seconds
+        flips = acceptance * n_spins
+        return lanes * (0.8e-9 * (n_spins + 32) + flips * min(self.flip_seconds(lanes)))
 
     @property
     def typical_sweep_seconds(self) -> float:
         """Roughly, one sweep of 64 replicas midway through an anneal, by the faster kernel."""
-        return min(self.sweep_seconds, LANES * self.kept_sweep_seconds(0.1))
+        return min(self.sweep_seconds, self.kept_sweep_seconds(LANES, 0.1))
 
     @cached_property
     def tiles(self) -> Array:
@@ -52,15 +58,7 @@ def prepare(problem: Problem) -> Model:
     """Lay a problem out for sweeping."""
     rows, n_spins = lay_out(problem), problem.n_spins
     degree, width = len(rows.weights) / n_spins, rows.weights.itemsize
-    sparse_flip, dense_flip = 18 + 0.55 * degree, 14 + 0.008 * max(4, width) * n_spins
-    dense = dense_flip < sparse_flip and n_spins <= _MOST_DENSE_SPINS
-    return Model(
-        problem,
-        rows,
-        dense,
-        sweep_seconds=1e-9 * n_spins * (13 + (0.25 + 0.25 * width) * degree),
-        flip_seconds=1e-9 * (dense_flip if dense else sparse_flip),
-    )
+    return Model(problem, rows, 1e-9 * n_spins * (13 + 0.25 * (1 + width) * degree))
 
 
 class Block:
@@ -102,7 +100,8 @@ class Block:
                 self._kept, self._kept_sweeps = kept_fields.all_down(model.rows, self.lanes), 0
             if model.rows.weights.dtype.kind == "f":
                 self._kept_sweeps += sweeps
-            if model.dense:
+            sparse, dense = model.flip_seconds(self.lanes)
+            if dense < sparse:
                 flips = kept_fields.sweep_dense(
                     model.tiles, model.rows.unit, self._kept, *arguments
                 )
@@ -126,4 +125,4 @@ class Block:
         return unpack(self.words, lane, 1).reshape(-1)
 
     def _kept_sweep_seconds(self) -> float:
-        return self.lanes * self.model.kept_sweep_seconds(self._acceptance)
+        return self.model.kept_sweep_seconds(self.lanes, self._acceptance)
