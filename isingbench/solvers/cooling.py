@@ -45,7 +45,9 @@ def cool_in_sweeps(block: Replicas, schedule: Schedule, sweeps: int) -> Iterator
     """Make `sweeps` sweeps, the last at the schedule's end. Yields the share done."""
     made = 0
     while made < sweeps:
-        count = min(sweeps - made, _sweeps_per_step(block))
+        # Even a short anneal takes several steps, as the best kernel changes while it cools.
+        part = max(sweeps // 16, _sweeps_per_step(block) // 16, 1)
+        count = min(sweeps - made, _sweeps_per_step(block), part)
         left = np.arange(sweeps - made - 1, sweeps - made - count - 1, -1)
         block.sweep(schedule.at(1 - left / max(1, sweeps - 1)), heat_bath=schedule.heat_bath)
         made += count

@@ -32,11 +32,11 @@ CASES = [  # the problem, reads and sweeps
 ]
 
 
-def time_annealing(benchmark, name, reads, sweeps, rounds=3, **options):
+def time_annealing(benchmark, name, reads, sweeps, **options):
     problem = PROBLEMS[name]()
     options |= {"t_start": start_temperature(problem), "t_end": 0, "schedule": "linear", "seed": 0}
     states = benchmark.pedantic(
-        anneal, [problem], options | {"reads": reads, "sweeps": sweeps}, None, rounds, 1
+        anneal, [problem], options | {"reads": reads, "sweeps": sweeps}, rounds=5, warmup_rounds=1
     )
     assert states.shape == (reads, problem.n_spins)
 

@@ -18,6 +18,7 @@ from isingbench.solvers.kernels.noise import (
     threshold_factor,
 )
 from isingbench.solvers.kernels.vectors import (
+    Vector,
     as_float,
     inlined,
     load,
@@ -89,6 +90,12 @@ def _changed_lanes(kept: Kept, words: Array, site: int) -> np.uint64:
 
 
 @inlined
+def _accepted(up: np.uint64, fields: Vector, limits: Vector) -> np.uint64:
+    """The sites of a tile that would flip, each if it were the next."""
+    return np.uint64(where(up, fields * -1, fields) <= limits)
+
+
+@inlined
 def _publish(kept: Kept, words: Array) -> None:
     for site in range(len(words)):
         words[site] ^= _changed_lanes(kept, words, site)
@@ -128,7 +135,7 @@ def sweep_sparse(
                 limits = as_float(logarithms, precision) * factor
                 up, first = kept.tile_words[lane, tile], tile * TILE
                 fields = load(kept.fields, lane * stride + first, TILE)
-                candidates = where(up, fields * -1, fields) <= limits
+                candidates = _accepted(up, fields, limits)
                 if not candidates:
                     continue
                 store(thresholds, 0, limits)
@@ -143,34 +150,51 @@ def sweep_sparse(
     return flips
 
 
-@inlined
-def _note_flip(
-    kept: Kept, lane: int, site: int, counts: Array, starts: Array, spins: Array
-) -> np.float32:
-    """Flip a spin, and list it for `_spread_flips`."""
-    spin = np.float32(_toggle(kept, lane, site))
-    starts[lane, counts[lane]], spins[lane, counts[lane]] = (site & 63) * TILE, spin
-    counts[lane] += 1
-    return spin
+class _Flips(NamedTuple):
+    """Each lane's flips in one tile, which the fields in other tiles have yet to feel."""
+
+    counts: Array
+    """(lanes,)."""
+    row_starts: Array
+    """(lanes, 64): where the site's row starts in a square of the matrix."""
+    spins: Array
+    """(lanes, 64): the spin's new value."""
 
 
 @inlined
-def _spread_flips(
-    matrix: Array, kept: Kept, tile: int, counts: Array, starts: Array, spins: Array
-) -> None:
-    """Add one tile's flips to all fields. Each 64 x 64 square is read once for all lanes."""
-    tiles, stride = len(matrix), kept.fields.shape[1]
+def _flip_in_tile(matrix: Array, kept: Kept, flips: _Flips, lane: int, site: int) -> Vector:
+    """Flip a spin, and return the new fields of its own tile."""
+    spin, tile, row_start = np.float32(_toggle(kept, lane, site)), site >> 6, (site & 63) * TILE
+    slot = np.uint64(lane), np.uint64(flips.counts[lane])
+    flips.row_starts[slot], flips.spins[slot] = row_start, spin
+    flips.counts[lane] += 1
+    row = load(matrix, (tile * len(matrix) + tile) * TILE * TILE + row_start, TILE)
+    place = lane * kept.fields.shape[1] + tile * TILE
+    fields = multiply_add(row, spin, load(kept.fields, place, TILE))
+    store(kept.fields, place, fields)
+    return fields
+
+
+@inlined
+def _spread_flips(matrix: Array, kept: Kept, flips: _Flips, tile: int) -> None:
+    """Add a tile's flips to the other tiles. Each 64 x 64 square is read once for all lanes."""
+    tiles, stride, moved = len(matrix), kept.fields.shape[1], np.uint64(0)
+    for lane in range(len(flips.counts)):
+        moved |= np.uint64(flips.counts[lane] > 0) << np.uint64(lane)
     for column in range(tiles):
         square = (tile * tiles + column) * TILE * TILE
-        for lane in range(len(counts)):
-            if counts[lane]:
-                place = lane * stride + column * TILE
-                fields = load(kept.fields, place, TILE)
-                for k in range(counts[lane]):
-                    row = load(matrix, square + starts[lane, k], TILE)
-                    fields = multiply_add(row, spins[lane, k], fields)
-                store(kept.fields, place, fields)
-    counts[:] = 0
+        lanes_left = np.uint64(0) if column == tile else moved
+        while lanes_left:
+            lane = lowest_bit(lanes_left)
+            lanes_left &= lanes_left - _ONE
+            place = lane * stride + column * TILE
+            fields = load(kept.fields, place, TILE)
+            for k in range(flips.counts[lane]):
+                slot = np.uint64(lane), np.uint64(k)
+                row = load(matrix, square + flips.row_starts[slot], TILE)
+                fields = multiply_add(row, flips.spins[slot], fields)
+            store(kept.fields, place, fields)
+    flips.counts[:] = 0
 
 
 @kernel()
@@ -186,36 +210,46 @@ def sweep_dense(
 ) -> int:
     """`sweep_lanes` for the kept lanes alone. Flips reach other tiles when their own is done."""
     lanes, tiles = kept.tile_words.shape
-    precision, stride, flips = kept.fields.dtype, kept.fields.shape[1], 0
-    counts = np.zeros(lanes, np.int64)
-    starts, spins = np.empty((lanes, TILE), np.uint16), np.empty((lanes, TILE), np.float32)
+    precision, stride, total = kept.fields.dtype, kept.fields.shape[1], 0
+    shape = lanes, TILE
+    flips = _Flips(
+        np.zeros(lanes, np.int64), np.empty(shape, np.uint16), np.empty(shape, np.float32)
+    )
     for tile in range(tiles):
         for site in range(tile * TILE, min(len(words), (tile + 1) * TILE)):
             while _changed_lanes(kept, words, site):
                 lane = lowest_bit(_changed_lanes(kept, words, site))
-                _note_flip(kept, lane, site, counts, starts, spins)
-        _spread_flips(matrix, kept, tile, counts, starts, spins)
+                _flip_in_tile(matrix, kept, flips, lane, site)
+        _spread_flips(matrix, kept, flips, tile)
     low, high = load_streams(streams)
+    thresholds, accepted = np.empty(shape, precision), np.empty(lanes, np.uint64)
+    # Lanes queue for one flip at a time: a flip waits on its lane's last, but not on other lanes.
+    queue = np.empty(lanes * TILE + 1, np.uint8)
     for temperature in temperatures:
         factor = threshold_factor(temperature, unit)
         for tile in range(tiles):
-            first, diagonal = tile * TILE, (tile * tiles + tile) * TILE * TILE
+            first, served, queued = tile * TILE, np.uint64(0), np.uint64(0)
+            real = _ALL >> np.uint64(max(0, first + TILE - len(words)))
             for lane in range(lanes):
                 logarithms, low, high = draw_logarithms(low, high, heat_bath)
                 limits = as_float(logarithms, precision) * (factor * lane_scales[lane])
-                up = kept.tile_words[lane, tile]
+                store(thresholds, lane * TILE, limits)
                 fields = load(kept.fields, lane * stride + first, TILE)
-                ahead = _ALL >> np.uint64(max(0, first + TILE - len(words)))
-                while True:
-                    accepted = (where(up, fields * -1, fields) <= limits) & ahead
-                    if not accepted:
-                        break
-                    k = lowest_bit(accepted)
-                    ahead &= ~(accepted ^ (accepted - _ONE))
-                    spin = _note_flip(kept, lane, first + k, counts, starts, spins)
-                    fields = multiply_add(load(matrix, diagonal + k * TILE, TILE), spin, fields)
-                flips += counts[lane]
-            _spread_flips(matrix, kept, tile, counts, starts, spins)
+                accepted[lane] = _accepted(kept.tile_words[lane, tile], fields, limits) & real
+                queue[queued] = lane
+                queued += np.uint64(accepted[lane] != 0)
+            while served < queued:
+                lane = np.int64(queue[served])
+                served += _ONE
+                up, ahead = kept.tile_words[lane, tile], ~(accepted[lane] ^ (accepted[lane] - _ONE))
+                site = first + lowest_bit(accepted[lane])
+                fields = _flip_in_tile(matrix, kept, flips, lane, site)
+                limits = load(thresholds, lane * TILE, TILE)
+                accepted[lane] = _accepted(up, fields, limits) & ahead & real
+                queue[queued] = lane
+                queued += np.uint64(accepted[lane] != 0)
+            total += np.int64(served)
+            _spread_flips(matrix, kept, flips, tile)
     store_streams(streams, low, high)
     _publish(kept, words)
-    return flips
+    return total

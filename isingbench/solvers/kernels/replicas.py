@@ -34,15 +34,15 @@ class Model:
         """Roughly, one flip with kept fields: spread to its neighbours, and along a whole row."""
         n_spins, width = self.problem.n_spins, max(4, self.rows.weights.itemsize)
         sparse = 1e-9 * (18 + 0.55 * len(self.rows.weights) / n_spins)
-        # Many replicas share the cost of fetching the matrix.
-        dense = 1e-9 * (14 + (0.008 + 0.008 / lanes) * width * n_spins)
+        # Many replicas share the cost of fetching the matrix, and hide each other's waits.
+        dense = 1e-9 * (7 + 0.008 * width * n_spins) * (1 + 1.2 / lanes)
         return sparse, dense if n_spins <= _MOST_DENSE_SPINS else math.inf
 
     def kept_sweep_seconds(self, lanes: int, acceptance: float) -> float:
         """Roughly, one sweep of replicas whose fields are kept."""
         n_spins = self.problem.n_spins
         flips = acceptance * n_spins
-        return lanes * (0.8e-9 * (n_spins + 32) + flips * min(self.flip_seconds(lanes)))
+        return lanes * (0.5e-9 * (n_spins + 32) + flips * min(self.flip_seconds(lanes)))
 
     @property
     def typical_sweep_seconds(self) -> float:

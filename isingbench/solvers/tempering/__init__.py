@@ -14,6 +14,7 @@ from isingbench.solvers.interface import Context, Result, solver
 from isingbench.solvers.temperatures import WIDE_RANGE, freezing_temperature, start_temperature
 
 _MOST_HOUDAYER_DEGREE = 7
+_MOST_BLOCKS = 8
 _RUNGS_PER_BLOCK = 32  # two copies of the ladder share 64 lanes
 
 
@@ -40,14 +41,14 @@ class TemperingParams(Params):
         return self
 
 
-def first_ladder(problem: Problem, params: TemperingParams) -> Floats:
+def first_ladder(problem: Problem, params: TemperingParams, most_blocks: int) -> Floats:
     """Geometric, with rungs in proportion to sqrt(spins), as the spread of the energy is."""
     hottest = params.t_max or max(start_temperature(problem), 2 * (params.t_min or 0))
     frozen = freezing_temperature(problem)
     if hottest < WIDE_RANGE * frozen:  # else, weak parts of the problem order far below the rest
         frozen = hottest / 20
     wanted = math.sqrt(problem.n_spins)
-    rungs = 16 if wanted < 16 else _RUNGS_PER_BLOCK * min(8, max(1, round(wanted / 32)))
+    rungs = 16 if wanted < 16 else _RUNGS_PER_BLOCK * max(1, min(most_blocks, round(wanted / 32)))
     coldest = max(params.t_min or frozen, hottest * 1e-290)
     return np.geomspace(coldest, hottest, params.rungs or rungs)
 
@@ -58,12 +59,15 @@ def tempering(problem: Problem, params: TemperingParams, context: Context) -> Re
     from isingbench.solvers.kernels.replicas import prepare
     from isingbench.solvers.tempering.search import search
 
-    model, ladder = prepare(problem), first_ladder(problem, params)
+    model, timed = prepare(problem), context.remaining() < math.inf
+    # A long ladder is of no use unless there is time for a thousand sweeps of it.
+    affordable = (context.remaining() if timed else 10) / (1000 * model.typical_sweep_seconds)
+    ladder = first_ladder(problem, params, int(min(_MOST_BLOCKS, affordable)))
     sparse = 2 * len(problem.pairs) <= _MOST_HOUDAYER_DEGREE * problem.n_spins
     houdayer = sparse if params.houdayer is None else params.houdayer
     sweeps: float = params.sweeps or math.inf
     threads = context.threads
-    if context.remaining() == math.inf:
+    if not timed:
         blocks = math.ceil(len(ladder) / _RUNGS_PER_BLOCK)
         sweeps = params.sweeps or default_sweeps(blocks * model.typical_sweep_seconds)
         threads = 1  # a thread runs an ensemble of its own, and the states must not depend on it

@@ -11,6 +11,7 @@ from isingbench.solvers.kernels.lanes import LANES
 from isingbench.solvers.kernels.replicas import Block, Model
 
 _ROUNDS_PER_HEAT_BATH = 8  # Metropolis in site order alone is periodic on some small problems
+_CLUSTER_SITES_PER_STEP = 2**20
 
 
 class Ensemble:
@@ -42,7 +43,7 @@ class Ensemble:
         self._refusals, self._offers = np.zeros(rungs - 1), 0
 
     def round(self, sweeps: int) -> Iterator[None]:
-        """Sweeps, cluster moves and swaps. It yields after each block, where it may be dropped."""
+        """Sweeps, cluster moves and swaps. It yields between steps, where it may be dropped."""
         hottest = self.ladder[-1]
         self._scales.reshape(-1)[self.seats] = self.ladder[:, None] / hottest
         self.rounds += 1
@@ -50,7 +51,7 @@ class Ensemble:
             block.sweep(np.full(sweeps, hottest), scales, self.rounds % _ROUNDS_PER_HEAT_BATH == 0)
             yield
         if self._houdayer:
-            self._flip_clusters()
+            yield from self._flip_clusters()
         self.energies = np.concatenate([block.energies() for block in self.blocks])
         # Even and odd gaps take turns, so a replica tends to keep its direction on the ladder.
         uniforms, parity = self._random.random(self.seats.shape), self.rounds % 2
@@ -74,11 +75,16 @@ class Ensemble:
         """The words of the `count` coldest replicas, up to 64, in order of temperature."""
         return gather(self.words, self.seats.reshape(-1)[:count])
 
-    def _flip_clusters(self) -> None:
+    def _flip_clusters(self) -> Iterator[None]:
         """On the colder half of the ladder; higher up, the clusters span the graph."""
         colder, rows = self.seats[: (len(self.seats) + 1) // 2], self.model.rows
         pairs = self._random.permuted(colder, axis=1).reshape(-1, 2)
-        coins = self._random.bit_generator.random_raw((len(pairs), self.words.shape[1] // 64 + 1))
-        flip_overlap_clusters(
-            rows.starts, rows.neighbours, self.words, pairs, coins, self._symmetric
-        )
+        n_spins = self.words.shape[1]
+        step = _CLUSTER_SITES_PER_STEP // n_spins + 1
+        for first in range(0, len(pairs), step):
+            some = pairs[first : first + step]
+            coins = self._random.bit_generator.random_raw((len(some), n_spins // 64 + 1))
+            flip_overlap_clusters(
+                rows.starts, rows.neighbours, self.words, some, coins, self._symmetric
+            )
+            yield
