@@ -33,22 +33,23 @@ class BranchAndCut:
 
     @property
     def bound(self) -> int:
-        return min(self._closed_bound, self._bounds[-1], *(node[0] for node in self._open[:1]))
+        waiting = (node[0] for node in self._open[:1])
+        return self._rounded_up(min(self._closed_bound, self._bounds[-1], *waiting))
 
     def step(self, work: float) -> None:
         """Solve the LP, within `work` steps; then cut, branch, or go to the next subproblem."""
         graph = self._graph
         solution = self._relaxation.solve(work)
-        bound = max(self._bounds[-1], self._rounded_up(solution.bound))
+        bound = max(self._bounds[-1], solution.bound)
         if solution.paused:
             self._bounds[-1] = bound
             return
         self._bounds.append(bound)
         self._budget.spent += 500_000 + 400 * len(graph.weights)
         state = rounded(graph, solution.cut)
-        if not self._settles(self._best.energy, bound):
+        if not self._is_settled(bound):
             self._best.offer(state)
-        if self._settles(self._best.energy, bound):
+        if self._is_settled(bound):
             self._close()
             return
         edge = self._branching_edge(solution.cut)
@@ -66,6 +67,9 @@ class BranchAndCut:
         for side in range(2):
             heapq.heappush(self._open, (bound, (*self._fixings, 2 * edge + side)))
         self._advance()
+
+    def _is_settled(self, bound: int) -> bool:
+        return self._settles(self._best.energy, self._rounded_up(bound))
 
     def _rounded_up(self, bound: int) -> int:
         return bound + (self._best.energy - bound) % self._graph.energy_step
@@ -90,7 +94,7 @@ class BranchAndCut:
         self._advance()
 
     def _advance(self) -> None:
-        if not self._open or self._settles(self._best.energy, self._open[0][0]):
+        if not self._open or self._is_settled(self._open[0][0]):
             self.finished = True
             return
         bound, self._fixings = heapq.heappop(self._open)

@@ -58,7 +58,7 @@ def count_ground_states(
 
 
 def _excesses(cost_of_down: Array) -> Array:
-    """What each value of a bucket's node adds to the lowest energy. A state's excess is their sum."""
+    """What each value of a bucket's node costs. A state lies their sum above the lowest."""
     return np.maximum(np.stack([-cost_of_down, cost_of_down]), 0)
 
 

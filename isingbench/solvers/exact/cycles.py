@@ -12,6 +12,8 @@ from isingbench.arrays import Array, Floats
 from isingbench.jit import kernel
 
 LEAST_VIOLATION = 1e-5
+SHORT_CYCLE = 8
+"""A longer cycle is dear to find, so it is not looked for again from its further nodes."""
 
 
 @kernel()
@@ -59,11 +61,14 @@ def violated_cycles(
     seen, marked = np.zeros(n_copies, np.int64), np.zeros(n_copies, np.int64)
     heap_keys, heap_items = np.empty(2 * reach + 2), np.empty(2 * reach + 2, np.int64)
     terms = np.empty(16 * len(sources) + 2 * n_copies, np.int64)
+    covered = np.zeros(len(starts) - 1, np.bool_)
     bounds = np.zeros(len(sources) + 1, np.int64)
     n_cycles = looked = done = 0
     while done < len(sources) and looked < effort and bounds[n_cycles] + n_copies < len(terms):
         origin = 2 * sources[done]
         done += 1
+        if covered[origin >> 1]:
+            continue
         seen[origin], keys[origin], lengths[origin], parents[origin] = done, 0.0, 0.0, -1
         heap_keys[0], heap_items[0], size = 0.0, origin, 1
         left, best, near, far, bridge = reach, np.inf, -1, -1, -1
@@ -104,9 +109,11 @@ def violated_cycles(
         terms[end] = bridge
         while marked[far] != done:
             end += 1
+            covered[far >> 1] |= end - bounds[n_cycles] > SHORT_CYCLE
             terms[end], far = arrivals[far], parents[far]
         while near != far:
             end += 1
+            covered[near >> 1] |= end - bounds[n_cycles] > SHORT_CYCLE
             terms[end], near = arrivals[near], parents[near]
         n_cycles += 1
         bounds[n_cycles] = end + 1

@@ -147,4 +147,4 @@ def encode(problem: Problem, *, whole: bool = False) -> Encoding:
         np.copysign(sizes, signs).astype(np.int64),
     )
     error = np.abs(sizes - scaled).sum() + terms.sum()
-    return Encoding(problem, graph, exponent, math.ceil(error * (1 + 1e-9)))
+    return Encoding(problem, graph, exponent, math.ceil(error * (1 + 1e-13)))

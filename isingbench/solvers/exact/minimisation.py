@@ -1,4 +1,4 @@
-"""Minimising a graph: reduce it, then branch and cut, unless elimination proves cheaper."""
+"""Minimising a graph: reduce it, then let the methods take turns until one has a proof."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from isingbench.arrays import Spins
 from isingbench.solvers.exact.branching import BranchAndCut, Settles
 from isingbench.solvers.exact.budget import Budget
 from isingbench.solvers.exact.elimination import elimination_cost, ground_state
+from isingbench.solvers.exact.enumeration import MOST_NODES, Enumeration
 from isingbench.solvers.exact.graph import Graph
 from isingbench.solvers.exact.incumbent import Incumbent
 from isingbench.solvers.exact.ordering import Plan, TableLimits, plan_elimination
@@ -16,7 +17,6 @@ from isingbench.solvers.exact.reduction import reduce
 
 TABLE_LIMITS = TableLimits(spins=24, entries=2**29)
 MOST_LP_EDGES = 1_000_000
-FEW_NODES = 18
 
 
 @dataclass(frozen=True)
@@ -45,24 +45,28 @@ def minimise(
     core = reduction.graph
     best = Incumbent(core, lambda state: report(reduction.lift(state)))
     bound, search, plan = core.floor, None, None
-    # Planning is slow, so it waits until the LP has had as long.
-    plan_at = start + (0 if core.n_nodes <= FEW_NODES else 3e7 + 4e5 * core.n_nodes)
+    enumeration = Enumeration(core, budget) if core.n_nodes <= MOST_NODES else None
+    plan_at = start + 3e7 + 4e5 * core.n_nodes  # planning is slow, so the others go first
     while not settles(best.energy, bound) and not budget.exhausted():
+        spent, optimum = budget.spent - start, None
         if budget.spent >= plan_at:
             plan, plan_at = _plan(core, budget), np.inf
-        if plan and elimination_cost(plan) < 1e7 + budget.spent - start:
-            if (state := ground_state(core, plan, budget)) is not None:
-                best.offer(state)
-                bound = best.energy
+        elif plan and elimination_cost(plan) < spent:
+            optimum = ground_state(core, plan, budget)
+        elif enumeration and enumeration.spent <= spent / 2:
+            optimum = enumeration.step()
+        elif len(core.weights) > MOST_LP_EDGES or (search and search.finished):
             break
-        if len(core.weights) > MOST_LP_EDGES or (search and search.finished):
-            break
-        if (state := suggest()) is not None:
+        elif (state := suggest()) is not None:
             best.offer(state[reduction.survivors])
-            continue
-        search = search or BranchAndCut(core, best, settles, budget)
-        search.step(work=5e8 + (budget.spent - start) / 2)
-        bound = search.bound
+        else:
+            search = search or BranchAndCut(core, best, settles, budget)
+            search.step(work=5e8 + spent / 2)
+            bound = search.bound
+        if optimum is not None:
+            best.offer(optimum)
+            bound = best.energy
+            break
     return Minimum(reduction.lift(best.state), bound, search.nodes if search else 0)
 
 

@@ -1,5 +1,6 @@
 """A problem's ground state and its lower bound, with annealing to supply good states."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from isingbench.solvers.annealing import anneal, start_temperature
 from isingbench.solvers.exact.budget import Budget
 from isingbench.solvers.exact.graph import Encoding
 from isingbench.solvers.exact.minimisation import minimise
+from isingbench.solvers.exact.spectral import spectral_bound, spectral_cost
 
 ANNEALING_SHARE = 0.2
 READS = 64
@@ -31,19 +33,29 @@ def prove(
     """Minimise until the gap is within the tolerance, or the budget ends."""
     problem, slack = encoding.problem, encoding.tolerance // 4
     annealer = _Annealer(encoding, budget, seed, report)
+    spectral: float | None = None
+
+    def between_rounds() -> Spins | None:
+        nonlocal spectral
+        if spectral is None and budget.spent >= spectral_cost(problem):
+            spectral = spectral_bound(problem, budget)
+        return annealer.take_turn()
+
     minimum = minimise(
         encoding.graph,
         lambda energy, bound: energy - bound <= slack,
         budget,
-        suggest=annealer.take_turn,
+        suggest=between_rounds,
         report=lambda state: annealer.keep(encoding.spins(state)),
     )
-    lower_bound = encoding.lower_bound(minimum.bound)
-    while not (proven := annealer.energy <= lower_bound + problem.tolerance):
-        if budget.exhausted():
-            break
-        annealer.run()  # the bound can rise no further, but the state may still fall
-    return Proof(annealer.state, lower_bound, proven, minimum.subproblems)
+    graph_bound = encoding.lower_bound(minimum.bound)
+    while True:
+        lower_bound = graph_bound if spectral is None else max(graph_bound, spectral)
+        proven = annealer.energy <= lower_bound + problem.tolerance
+        if proven or budget.exhausted():
+            return Proof(annealer.state, lower_bound, proven, minimum.subproblems)
+        if between_rounds() is None:
+            annealer.run()  # the graph's bound can rise no further, but the state may still fall
 
 
 class _Annealer:
@@ -56,7 +68,7 @@ class _Annealer:
         self._sweeps, self._spent = FEWEST_SWEEPS, 0
         problem = encoding.problem
         self._sweep_cost = 20 * problem.n_spins + 5 * len(problem.couplings)
-        self.energy = float("inf")
+        self.energy = math.inf
 
     def keep(self, state: Spins) -> None:
         if (energy := self._encoding.problem.energy(state)) <= self.energy:

@@ -28,6 +28,8 @@ OPTIONS = {
 MEAN_COST = 1000
 """Costs are scaled to this, which puts the dual tolerance well inside the problem's."""
 IDLE_ROUNDS = 2
+JITTER = 0.03
+"""Of the step between energies, over all edges: rounding the bound up wins it back."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ class Relaxation:
         count = self._columns.shape[1]
         columns = np.arange(count, dtype=np.int32)
         self._highs.addVars(count, np.zeros(count), np.ones(count))
-        costs = self._columns.T @ (-2 * graph.weights) / self._unit
+        # Without a fixed way to break ties, each round lands on another optimum and cuts in vain.
+        jitter = np.random.default_rng(0).uniform(-JITTER, JITTER, len(graph.weights))
+        weights = graph.weights + jitter * graph.energy_step / len(jitter)
+        costs = self._columns.T @ (-2 * weights) / self._unit
         self._highs.changeColsCost(count, columns, costs)
         cliques = csr_array((np.ones(count), columns, np.append(self._clique_starts, count)))
         cliques = cliques[np.diff(cliques.indptr) > 1]

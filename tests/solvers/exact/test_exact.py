@@ -1,0 +1,182 @@
+import itertools
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from isingbench.bench.catalog import load_problem
+from isingbench.bench.execution import solve
+from isingbench.problems.dimod_models import to_dimod
+from isingbench.problems.files import read_problem
+from isingbench.problems.model import Problem
+from isingbench.solvers.exact.budget import Budget
+from isingbench.solvers.exact.graph import encode
+from isingbench.solvers.exact.proof import prove
+from isingbench.solvers.exact.spectral import spectral_bound
+from tests.oracles import all_states, brute_force_minimum, plain_energies
+from tests.solvers.exact.small_problems import small_problems
+
+
+def rational_minimum(problem):
+    """The least energy with no rounding, among the states that floats cannot rule out."""
+    states = all_states(problem.n_spins)
+    energies = plain_energies(problem, states)
+    close = states[energies <= energies.min() + problem.tolerance / 100][:64].tolist()
+    return Fraction(problem.offset) + min(
+        sum(Fraction(h) * s for h, s in zip(problem.fields, state, strict=True))
+        + sum(
+            Fraction(coupling) * state[i] * state[j]
+            for (i, j), coupling in zip(problem.pairs, problem.couplings, strict=True)
+        )
+        for state in close
+    )
+
+
+@settings(max_examples=150)
+@given(small_problems())
+def test_it_proves_the_brute_force_minimum_and_never_bounds_above_it(problem):
+    proof = prove(encode(problem), Budget(1e9))
+    assert proof.proven
+    assert abs(problem.energy(proof.state) - brute_force_minimum(problem)) <= problem.tolerance
+    assert proof.lower_bound <= rational_minimum(problem)
+
+
+@given(small_problems())
+def test_the_semidefinite_bound_is_below_every_state(problem):
+    assert spectral_bound(problem, Budget()) <= rational_minimum(problem)
+
+
+def test_the_semidefinite_bound_of_a_five_ring_is_the_closed_form():
+    ring = Problem.from_terms(5, [(i, (i + 1) % 5) for i in range(5)], 1.0)
+    assert spectral_bound(ring, Budget()) == pytest.approx(5 * np.cos(4 * np.pi / 5), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("spec", "per_spin"),
+    [
+        ("penrose1:n=805", -16.416030005667),
+        ("penrose2:n=640", -16.578641873920),
+        ("penrose2:n=1195", -16.624003787094),
+        ("penrose2:n=2150", -16.605621125680),
+        ("penrose2:n=5000", -16.726221544142),
+        ("ising:L=32", -2),
+        ("ising:L=12,h=0.5", -2.5),
+        ("ising:L=12,J=-1,lattice=triangular", -1),
+        ("ising:L=9,J=-1", -2 + 4 / 9),  # every row and column holds one broken bond
+    ],
+)
+def test_it_proves_known_optima(spec, per_spin):
+    problem = load_problem(spec)
+    outcome = solve(problem, "exact:work=10")
+    assert outcome.proven
+    assert outcome.energy / problem.n_spins == pytest.approx(per_spin, abs=1e-11)
+
+
+def test_it_needs_no_geometry_order_or_choice_of_axes():
+    patch, rng = load_problem("penrose2:n=640"), np.random.default_rng(0)
+    signs = rng.choice([-1, 1], 640)[patch.pairs].prod(axis=1)
+    shuffled = Problem.from_terms(640, rng.permutation(640)[patch.pairs], signs * patch.couplings)
+    outcome = solve(shuffled, "exact:work=10")
+    assert outcome.proven
+    assert outcome.energy / 640 == pytest.approx(-16.578641873920, abs=1e-11)
+
+
+@pytest.mark.parametrize(
+    "spec", ["honeycomb:L=8", "square-ice:L=16", "spin-glass:L=30", "spin-glass:L=16,couplings=pm1"]
+)
+def test_annealing_finds_nothing_below_a_proof(spec):
+    problem = load_problem(spec)
+    outcome = solve(problem, "exact:work=10")
+    assert outcome.proven
+    assert outcome.energy <= solve(problem, "sa:sweeps=1000,reads=64").energy + problem.tolerance
+
+
+@pytest.mark.parametrize(
+    ("name", "format", "value"),
+    [
+        ("G11.txt", "maxcut", 564),
+        ("t2g10_5555", "maxcut", 6049461),
+        ("t2g20_5555", "maxcut", 24838942),
+        ("t3g5_5555", "maxcut", 10933215),
+        ("ising3.0-100_5555", "maxcut", 2448189),
+        ("bqp50-1.sparse", "biqmac", -2098),
+    ],
+)
+def test_it_proves_published_optima(public_data, name, format, value):
+    problem = read_problem(public_data / "instances" / name, format)
+    outcome = solve(problem, "exact:work=10")
+    assert outcome.proven
+    assert problem.objective.of_energy(outcome.energy) == value
+
+
+@pytest.mark.parametrize(
+    ("problem", "energy"),
+    [
+        (Problem.from_terms(1, fields=1), -1),
+        (Problem.from_terms(3, offset=2), 2),
+        (Problem.from_terms(1, fields=1, offset=5), 4),
+        (Problem.from_terms(100, fields=np.resize([0.001, -0.001], 100)), -0.1),
+        (Problem.from_terms(10_000, fields=1), -10_000),
+        (Problem.from_terms(2, [(0, 1)], 5e-324), -5e-324),
+    ],
+)
+def test_it_proves_trivial_problems(problem, energy):
+    outcome = solve(problem, "exact")
+    assert outcome.proven
+    assert outcome.energy == pytest.approx(energy, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("couplings", [(1e-40, 1), (10, 5e10), (1e-300, 1e290)])
+def test_a_large_coupling_does_not_hide_a_small_one(couplings):
+    state = solve(Problem.from_terms(3, [(0, 1), (1, 2)], couplings), "exact").state
+    assert state[0] == -state[1] == state[2]
+
+
+def test_the_terms_left_out_of_a_dense_problem_still_count():
+    pairs = np.column_stack(np.triu_indices(150, 1))
+    outcome = solve(Problem.from_terms(150, pairs, -1.0), "exact:work=1")
+    assert outcome.proven
+    assert outcome.energy == -len(pairs)
+    assert encode(Problem.from_terms(150, pairs, 1.0)).lower_bound(0) <= 6000 - len(pairs)
+
+
+def test_the_work_limit_ends_a_hopeless_search_at_the_same_point():
+    problem = load_problem("spin-glass:L=10,dim=3")
+    first, second = (solve(problem, "exact:work=0.15") for _ in range(2))
+    assert not first.proven
+    assert -problem.magnitude < first.result.lower_bound < first.energy
+    assert "work limit" in first.result.notes[0]
+    assert first.result.lower_bound == second.result.lower_bound
+    assert np.array_equal(first.state, second.state)
+
+
+def test_a_time_limit_leaves_a_state_and_a_bound():
+    problem = load_problem("penrose2:n=320,range=all")
+    outcome = solve(problem, "exact", time_limit=0.2)
+    assert not outcome.proven
+    assert -problem.magnitude * (1 + 1e-8) <= outcome.result.lower_bound < outcome.energy < 0
+
+
+def test_the_bound_holds_wherever_it_is_stopped():
+    problem, lowest = load_problem("penrose2:n=640"), 640 * -16.578641873920
+    proven = []
+    for patience in (0, 2, 5, 8, 12, 18, 27, 1000):
+        answers = itertools.chain([False] * patience, itertools.repeat(True))
+        proof = prove(encode(problem), Budget(should_stop=answers.__next__))
+        assert proof.lower_bound - 1e-8 <= lowest <= problem.energy(proof.state) + 1e-8
+        proven.append(proof.proven)
+    assert (proven[0], proven[-1]) == (False, True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_agrees_with_a_peers_tree_decomposition(seed):
+    samplers = pytest.importorskip("dwave.samplers")
+    # A band of 300 spins, each coupled to the next 7: narrow, but hard for the LP.
+    pairs = [(i, j) for i in range(300) for j in range(i + 1, min(300, i + 8))]
+    rng = np.random.default_rng(seed)
+    problem = Problem.from_terms(300, pairs, rng.uniform(0.5, 1, len(pairs)), fields=0.1 * seed)
+    expected = samplers.TreeDecompositionSolver().sample(to_dimod(problem)).first.energy
+    outcome = solve(problem, "exact:work=10")
+    assert outcome.proven
+    assert outcome.energy == pytest.approx(expected, abs=1e-9)

@@ -1,0 +1,152 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from isingbench.bench.catalog import load_problem
+from isingbench.bench.execution import solve
+from isingbench.problems.model import Problem
+from isingbench.solvers.exact.budget import Budget
+from isingbench.solvers.exact.census import vertex_census
+from isingbench.solvers.exact.ground_states import ground_states
+from tests.oracles import all_states, plain_energies
+from tests.solvers.exact.small_problems import small_problems
+
+
+@cache
+def analysed(spec):
+    problem = load_problem(spec)
+    return problem, ground_states(problem, Budget(1e10))
+
+
+def every_ground_state(problem):
+    states = all_states(problem.n_spins)
+    energies = plain_energies(problem, states)
+    return states[energies <= energies.min() + problem.tolerance].astype(int)
+
+
+def check_against_brute_force(problem, found):
+    lowest = every_ground_state(problem)
+    rigid = np.abs(lowest.T @ lowest) == len(lowest)
+    assert found.degeneracy == len(lowest)
+    assert found.skeleton.sum() == rigid.sum(axis=1).max()
+    assert np.array_equal(found.skeleton, rigid[found.skeleton.argmax()])
+    return lowest
+
+
+@settings(max_examples=120)
+@given(small_problems(kinds=("gauss", "signs", "whole", "tenths", "antiferromagnet")))
+def test_skeleton_and_count_match_brute_force(problem):
+    check_against_brute_force(problem, ground_states(problem, Budget(1e9)))
+
+
+@settings(max_examples=60)
+@given(small_problems(kinds=("wild",), most_spins=9))
+def test_a_badly_scaled_problem_gets_the_right_count_or_none(problem):
+    found = ground_states(problem, Budget(1e9))
+    if found.shortfall is None:
+        check_against_brute_force(problem, found)
+    else:
+        assert found.degeneracy is None
+        assert "told from ties" in found.shortfall
+
+
+@pytest.mark.parametrize(
+    "spec", ["penrose1:n=15", "penrose2:n=15", "honeycomb:L=1", "square-ice:L=2"]
+)
+def test_the_states_open_to_each_vertex_match_brute_force(spec):
+    problem, found = analysed(spec)
+    lowest = check_against_brute_force(problem, found)
+    held = lowest[lowest[:, found.skeleton.argmax()] == 1]
+    for vertex, count in enumerate(found.open_states):
+        islands = (problem.geometry.ends == vertex).any(axis=1)
+        assert count == len(np.unique(held[:, islands], axis=0))
+
+
+@pytest.mark.parametrize(
+    ("spec", "skeleton", "degeneracy"),
+    [
+        ("penrose1:n=805", 555, 2048 * 10**21),
+        ("penrose2:n=640", 460, 16698832846848000000),
+        ("penrose2:n=1195", 785, 509607936 * 10**26),
+        ("penrose2:n=2150", 1360, 1058762460665838004598734848 * 10**41),
+        ("ising:L=6", 36, 2),
+        ("square-ice:L=6", 84, 2),
+    ],
+)
+def test_known_skeletons_and_degeneracies(spec, skeleton, degeneracy):
+    _, found = analysed(spec)
+    assert (found.skeleton.sum(), found.degeneracy) == (skeleton, degeneracy)
+
+
+def test_a_frustrated_ring_has_two_ground_states_for_each_bond():
+    ring = Problem.from_terms(41, [(i, (i + 1) % 41) for i in range(41)], 1.0)
+    found = ground_states(ring, Budget(1e10))
+    assert (found.degeneracy, found.skeleton.sum()) == (82, 1)
+
+
+def test_states_that_drift_past_the_tolerance_are_not_counted():
+    # Each weak bond alone is a tie, but ten of them broken together are not.
+    chain = Problem.from_terms(12, [(i, i + 1) for i in range(11)], [1] + [2e-12] * 10)
+    found = ground_states(chain, Budget(1e9))
+    assert found.proven
+    assert found.degeneracy is None
+    assert "told from ties" in found.shortfall
+
+
+def test_a_wide_flippable_part_has_a_skeleton_but_no_count():
+    _, found = analysed("honeycomb:L=26")
+    assert found.skeleton is not None
+    assert found.degeneracy is None
+    assert "too widely connected" in found.shortfall
+
+
+def test_square_ice_vertices_have_the_energies_of_their_types():
+    problem = load_problem("square-ice:L=2")
+    centre = problem.geometry.coordination().argmax()
+    islands = (problem.geometry.ends == centre).any(axis=1)
+    found = set()
+    for spins in all_states(4):
+        state = np.ones(problem.n_spins, np.int8)
+        state[islands] = spins
+        row = {key: cells[centre] for key, cells in vertex_census(problem, state).items()}
+        energy = row["excess"] + 4 - 12 * np.sqrt(2)
+        found.add((abs(row["charge"]), round(energy, 6), row["excited"], row["own_states"]))
+    assert found == {
+        (0, round(4 - 12 * np.sqrt(2), 6), False, 2),
+        (0, -4, True, 2),
+        (2, 0, True, 2),
+        (4, round(4 + 12 * np.sqrt(2), 6), True, 2),
+    }
+
+
+def held_stars(spec, open_states):
+    problem, found = analysed(spec)
+    own_states = vertex_census(problem, found.state)["own_states"]
+    chosen = np.flatnonzero((own_states == 10) & (found.open_states == open_states))
+    return [np.flatnonzero((problem.geometry.ends == vertex).any(axis=1)) for vertex in chosen]
+
+
+@pytest.mark.parametrize(
+    ("spec", "open_states", "rigid_spins"),
+    [("penrose2:n=640", 4, 2), ("penrose1:n=850", 4, 2), ("penrose1:n=805", 3, 3)],
+)
+def test_ten_five_island_vertices_have_rigid_spins(spec, open_states, rigid_spins):
+    skeleton = analysed(spec)[1].skeleton
+    stars = held_stars(spec, open_states)
+    assert [skeleton[islands].sum() for islands in stars] == [rigid_spins] * 10
+
+
+def test_the_excluded_states_cost_one_or_two_gaps_of_a_seven_island_vertex():
+    problem, found = analysed("penrose1:n=850")
+    islands, every = held_stars("penrose1:n=850", 4)[0], all_states(5)
+    own = np.einsum("ki,ij,kj->k", every, problem.adjacency[islands][:, islands].toarray(), every)
+    costs = []
+    for spins in every[own < own.min() + 1e-9]:
+        held = found.state * found.skeleton
+        held[islands] = spins
+        state = solve(replace(problem, fields=-1000.0 * held), "exact").state
+        costs.append(problem.energy(state) - problem.energy(found.state))
+    assert sorted(costs) == pytest.approx([0] * 4 + [0.9656] * 4 + [2 * 0.9656] * 2, abs=1e-4)
