@@ -72,6 +72,7 @@ def read_series(
         outcome = row["reason"] or f"{row['islands']} islands{', read before' * row['cached']}"
         logger.info("[%d/%d] %s: %s", number, len(entries), entry.label, outcome)
 
+    _add_absent_charges(rows)
     columns = _columns(entries, rows)
     write_csv(folder / SUMMARY, columns)
     titles = ("scan", "id", *_ISLAND_COLUMNS)
@@ -146,6 +147,14 @@ def _check_series_name(
     if not (earlier or (out / "scans").is_dir()):
         for taken in sorted(stored_names(store).keys() & problem_names):
             check_name(taken, store, replace)
+
+
+def _add_absent_charges(rows: Sequence[Row]) -> None:
+    """A charge that only other scans show is counted as none in a scan that was read."""
+    keys = dict.fromkeys(key for row in rows for key in row if key.startswith("charge_"))
+    for row in rows:
+        if row["status"] == "ok":
+            row.update({key: 0 for key in keys if key not in row})
 
 
 def _columns(entries: Sequence[Entry], rows: Sequence[Row]) -> dict[str, list[Any]]:

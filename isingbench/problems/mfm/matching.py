@@ -61,16 +61,17 @@ def match_views(known: View, new: View) -> Match | None:
     # Domains make moments agree by chance more often than independent ones would.
     agreements = agreements / max(1.0, 1.48 * float(np.median(abs(agreements))))
     log_odds = _LOG_ODDS_PER_CONFLICT * (expected - conflicts) + agreements**2 / 2
-    plausible = conflicts <= 2 + 0.01 * overlaps + 0.35 * expected
+    # The reader misses a few islands, but a shift with more conflicts is wrong even if it is best.
+    plausible = conflicts <= 2 + 0.01 * overlaps + np.minimum(0.35 * expected, 0.02 * overlaps)
     # Drift is more often small than large.
     unmoved, coincide = _unmoved_shift(known, new)
     travel = abs(shifts - unmoved) / (_USUAL_TRAVEL * np.ptp(known.centres.real) + 1)
 
     def odds_over_rivals(candidate: int, log_weights: Floats) -> float:
         rivals = log_weights[abs(shifts - shifts[candidate]) > 2 * _NEAR]
-        if not plausible[candidate] or len(rivals) == 0:
+        if not plausible[candidate]:
             return -np.inf
-        return float(log_weights[candidate] - np.logaddexp.reduce(rivals))
+        return float(log_weights[candidate] - np.logaddexp.reduce(rivals, initial=-np.inf))
 
     best, still = int((log_odds - travel).argmax()), int(travel.argmin())
     if odds_over_rivals(best, log_odds - travel) > _DECISIVE_LOG_ODDS:

@@ -15,6 +15,8 @@ from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, Declined, Result, solver
 from isingbench.solvers.toggle.vertices import charge_counts, frustrated, surrounded
 
+_LISTED = 30
+
 
 class ToggleParams(Params):
     method: Literal["greedy", "fewest"] = Field(
@@ -87,6 +89,9 @@ def toggle(problem: Problem, params: ToggleParams, context: Context) -> Result:
         notes.append("it was stopped, so the list of toggles may be unfinished")
     elif params.method == "fewest":
         notes.append(f"no set of fewer than {len(toggled)} toggles does this")
+    if len(toggled):
+        first = ", ".join(map(str, toggled[:_LISTED])) + ", ..." * (len(toggled) > _LISTED)
+        notes.append(f"toggle {first} (bench export --table toggles gives their places)")
     state = start.copy()
     state[toggled] *= -1
     tables = {"toggles": _listing(problem, state, toggled)}

@@ -59,6 +59,7 @@ def test_a_moved_frame_is_found_from_what_breaks_the_pattern(lattice, clue):
         ("honeycomb", honeycomb_geometry(6)),
         ("square", square_geometry(9)),
         ("free", penrose2(n=160).geometry),
+        ("free", penrose2(n=100).geometry),
     ],
 )
 def test_a_whole_array_is_found_by_its_outline(lattice, geometry):
@@ -80,3 +81,11 @@ def test_without_a_clue_only_an_unmoved_frame_is_matched(lattice, shift, gaps, e
     first = look(geometry, lattice, before, gaps_seed=gaps[0])
     second = look(geometry, lattice, after, shift=shift, gaps_seed=gaps[1], seed=1)
     assert matched_by(first, second) == expected
+
+
+def test_arrays_of_different_sizes_are_different_samples():
+    small, large = (
+        look(geometry, "square", generate_state(geometry, "saturated", 0))[0]
+        for geometry in (square_geometry(12), square_geometry(13))
+    )
+    assert match_views(small, large) is None and match_views(large, small) is None
