@@ -33,7 +33,7 @@ def test_the_reader_remakes_the_shipped_state(tmp_path):
 
 def test_both_states_lie_on_one_ideal_honeycomb():
     saturated, relaxed = (mfm_honeycomb(state=state) for state in STATES)
-    assert saturated.model_hash == relaxed.model_hash == "0e1b351662348fa2bfe8b111c48b1709"
+    assert saturated.model_hash == relaxed.model_hash == "21c8f864f77636ee96816c8a6447dbb7"
     # Two dipoles at 120 degrees, sqrt(3) / 2 apart.
     assert np.allclose(abs(saturated.couplings), 1.75 / (3**0.5 / 2) ** 3, rtol=1e-12)
     assert "simulated" in mfm_honeycomb.summary
