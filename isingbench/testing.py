@@ -9,7 +9,6 @@ class TestMySolver(SolverConformance):
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -25,8 +24,8 @@ class SolverConformance:
 
     solver: str | Solver
     """A spec, best with parameters that make a run short, or the solver itself."""
-    reproducible = True
-    """False for a solver whose work is set by a clock even without a time limit."""
+    thread_counts: tuple[int, ...] = (1, 2)
+    """On which a seed must repeat its result: `(1,)` where torch's reductions depend on them."""
 
     def test_it_describes_itself(self) -> None:
         declared = method_and_values(self.solver)[0].solver
@@ -52,14 +51,12 @@ class SolverConformance:
 
     def test_a_seed_gives_the_same_result_on_any_number_of_threads(self) -> None:
         problem = self._suitable_problem()
-        first, again, threaded = (
-            solve(problem, self.solver, seed=7, threads=threads) for threads in (1, 1, 2)
-        )
-        if self.reproducible:
-            for other in (again, threaded):
-                assert np.array_equal(first.energies, other.energies), "the energies differ"
-                assert np.array_equal(np.asarray(first.state), np.asarray(other.state))
-                assert first.result.tc == other.result.tc, "Tc differs"
+        first = solve(problem, self.solver, seed=7)
+        for threads in self.thread_counts:
+            other = solve(problem, self.solver, seed=7, threads=threads)
+            assert np.array_equal(first.energies, other.energies), "the energies differ"
+            assert np.array_equal(np.asarray(first.state), np.asarray(other.state))
+            assert first.result.tc == other.result.tc, "Tc differs"
 
     def test_it_stops_at_its_time_limit(self) -> None:
         budget = Budget(time_limit=0.3)
@@ -73,9 +70,9 @@ class SolverConformance:
         solve(problem, self.solver)
         assert (problem.adjacency != before).nnz == 0, "it changed problem.adjacency; copy it first"
 
-    def _solve(self, problem: Problem, **terms: Any) -> Outcome | None:
+    def _solve(self, problem: Problem) -> Outcome | None:
         try:
-            return solve(problem, self.solver, **terms)
+            return solve(problem, self.solver)
         except Declined as reason:
             assert str(reason), "it declined without a reason"
             return None

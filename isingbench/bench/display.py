@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,11 @@ def plain_rows(frame: Any) -> list[dict[str, Any]]:
     """A DataFrame's rows as plain values, with None for what is missing."""
     names, values = list(frame), frame.astype(object).where(frame.notna(), None)
     return [dict(zip(names, row, strict=True)) for row in values.to_numpy().tolist()]
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot drive the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 def number(value: float | None, style: str) -> str:
@@ -64,14 +70,14 @@ def contest_tables(board: Sequence[Row], *, wide: bool = False) -> Iterator[Text
             reference = f"exact Tc = {number(first['tc_exact'], '.6f')}"
         yield TextTable(
             f"{first['problem']} ({first['n_spins']:,} spins), {reference}",
-            _budget(first),
+            budget_text(first),
             [header for header, _ in columns],
             [[cell(row) for _, cell in columns] for row in rows],
             rows,
         )
 
 
-def _budget(row: Row) -> str:
+def budget_text(row: Row) -> str:
     parts = ["no time limit" if row["time_limit"] is None else f"{row['time_limit']:g} s limit"]
     if row["target"] is not None:
         parts.append(f"target {row['target']:.10g}")

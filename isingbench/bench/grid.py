@@ -74,7 +74,7 @@ class Grid:
             target = target_energy(self.target, instance, store)
             for setting, limit in itertools.product(chosen, self.time_limits):
                 solver = setting.method.solver
-                declined = solver.declines(instance.problem, setting.params)
+                declined = setting.declines(instance)
                 for seed in range(self.seed, self.seed + self.seeds):
                     budget = Budget(
                         seed=seed,

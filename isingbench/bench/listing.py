@@ -46,3 +46,18 @@ def entry(kind: str, name: str, summary: str, params: type[Params] = Params) -> 
         for key, field in params.model_fields.items()
     }
     return {"kind": kind, "name": name, "summary": summary, "task": None, "params": described}
+
+
+def parameter_cells(row: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """The headers and rows of the table that explains an entry's parameters."""
+    tunable = any(param["search"] for param in row["params"].values())
+    cells = [
+        [
+            key,
+            format_value(param["default"]),
+            *[param["search"] or ""] * tunable,
+            param["description"] + f" ({', '.join(param['choices'])})" * bool(param["choices"]),
+        ]
+        for key, param in row["params"].items()
+    ]
+    return ["parameter", "default", *["tuned over"] * tunable, "meaning"], cells

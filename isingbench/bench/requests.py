@@ -123,6 +123,11 @@ class Setting:
         spec = format_spec(method.name, params.changed())
         return cls(method, params, spec, params_json, libraries, code, identity)
 
+    def declines(self, instance: Instance) -> str | None:
+        """Why the solver does not suit the problem, if it does not."""
+        reason = self.method.solver.declines(instance.problem, self.params)
+        return str(reason) if reason else None
+
 
 def method_and_values(solver: SolverLike) -> tuple[Method, dict[str, str]]:
     if isinstance(solver, Solver):

@@ -3,16 +3,16 @@
 import json
 import logging
 import math
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from isingbench.bench.display import TextTable, plain_rows
+from isingbench.bench.display import TextTable, plain_rows, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,11 +38,6 @@ SchedulerOption = Annotated[
 ThreadsOption = Annotated[
     int | None, typer.Option(min=1, help="For each run. Default: a share of the cores, up to 8.")
 ]
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that it cannot drive the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 def say(text: str = "") -> None:
@@ -84,6 +79,8 @@ def print_json(rows: "Iterable[Mapping[str, Any]] | pd.DataFrame") -> None:
 
 
 def _finite(value: Any) -> Any:
+    if isinstance(value, Decimal):  # DuckDB's type for literals and for sums of integers
+        return int(value) if value == int(value) else float(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, Mapping):

@@ -48,15 +48,8 @@ def _summarise(row: dict[str, Any]) -> None:
 
 
 def _explain(row: dict[str, Any]) -> None:
+    from isingbench.bench.listing import parameter_cells
+
     say(f"{row['name']}: {row['summary']}")
-    cells = [
-        [
-            key,
-            format_value(param["default"]),
-            param["search"] or "",
-            param["description"] + f" ({'|'.join(param['choices'])})" * bool(param["choices"]),
-        ]
-        for key, param in row["params"].items()
-    ]
-    if cells:
-        print_table(["parameter", "default", "tuned over", "meaning"], cells)
+    if row["params"]:
+        print_table(*parameter_cells(row))

@@ -55,7 +55,7 @@ class Plan:
                 setting,
                 replace(self.budget, seed=seed, target=self.targets[instance]),
                 self.study,
-                self.method.solver.declines(instance.problem, setting.params),
+                setting.declines(instance),
             )
             for seed in seeds
             for instance in instances

@@ -171,7 +171,7 @@ def _instances(
 ) -> list[Instance]:
     found = [Instance.of(source) for problem in problems for source in sources(problem, store)]
     for instance in found:
-        if reason := defaults.method.solver.declines(instance.problem, defaults.params):
+        if reason := defaults.declines(instance):
             raise InputError(f"{defaults.spec} declines {instance.source.label}: {reason}")
         if objective == "tc" and instance.tc_exact is None:
             raise InputError(f"{instance.source.label} has no exact Tc to tune on; use ising")

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint check bench references
+
+demo: .venv/.core
+	$(BIN)/bench run --problem penrose2:n=640 --solver sa --solver memetic --solver exact --seeds 5
+	$(BIN)/bench leaderboard --problem penrose2:n=640
+	@echo
+	@echo "To use bench yourself: source .venv/bin/activate"
+
+test: .venv/.everything
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+lint: .venv/.everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: .venv/.core
+	$(BIN)/bench check tests/baseline.toml
+
+bench: .venv/.everything
+	$(BIN)/pytest tests/benchmarks --benchmark-columns=min,median,rounds --benchmark-sort=min
+
+references: .venv/.core
+	$(BIN)/python -m isingbench.bench.shipped
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.everything: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[scans,peers,cluster,dev]'
+	touch $@ .venv/.core

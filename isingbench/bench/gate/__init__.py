@@ -1,0 +1,1 @@
+"""`bench check`: the regression gate for CI."""

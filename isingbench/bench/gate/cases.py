@@ -1,0 +1,64 @@
+"""The baseline file: its cases, and recording their values in place."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from pydantic import ConfigDict, Field
+
+from isingbench.errors import InputError, unknown
+from isingbench.params import Params
+from isingbench.problems.files.text import create_text
+from isingbench.tomlfiles import read_toml
+
+RECORDED_KEYS = ("problem_hash", "proven", "energy_per_spin", "tc")
+
+
+class Case(Params):
+    model_config = ConfigDict(allow_inf_nan=True)  # a NaN fails its case, not the whole file
+
+    problem: str
+    solver: str
+    seeds: int | None = Field(None, ge=1, le=10_000)
+    problem_hash: str | None = None
+    proven: bool = False
+    energy_per_spin: list[float] = Field([])
+    tc: list[float] = Field([])
+
+
+def read_cases(path: Path) -> list[Case]:
+    if not path.is_file():
+        raise InputError(f"there is no file {str(path)!r}; write one with [[case]] tables")
+    document = read_toml(path)
+    for key in document.keys() - {"case"}:
+        raise unknown(f"key in {path}", key, ["case"])
+    tables = document.get("case")
+    if not tables or not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
+        raise InputError(f"{path} has no cases; add [[case]] with a problem and a solver")
+    if any("time_limit" in table for table in tables):
+        raise InputError(
+            f"{path}: a case does fixed work, so a slow runner cannot fail it; drop time_limit"
+        )
+    return [Case.validate_table(f"{path}, case {n}", table) for n, table in enumerate(tables, 1)]
+
+
+def record(path: Path, values: Mapping[int, Mapping[str, Any]]) -> None:
+    """Replace the recorded values of the cases at these positions. Comments stay."""
+    document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    for position, recorded in values.items():
+        case = document["case"][position]
+        for key in set(RECORDED_KEYS) - recorded.keys():
+            case.pop(key, None)
+        for key, value in recorded.items():
+            case[key] = _in_rows(value) if isinstance(value, list) and len(value) > 4 else value
+    with create_text(path) as stream:
+        stream.write(tomlkit.dumps(document))
+
+
+def _in_rows(values: list[float]) -> Any:
+    array = tomlkit.array()
+    for start in range(0, len(values), 4):
+        array.add_line(*values[start : start + 4])
+    array.add_line(indent="")
+    return array
