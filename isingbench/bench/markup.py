@@ -1,11 +1,21 @@
-"""Tables as Markdown and LaTeX, in which every cell stays text."""
+"""Tables as CSV, Markdown and LaTeX, in which every cell stays text."""
 
+import io
+import json
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from isingbench.bench.display import TextTable
+from isingbench.bench.display import TextTable, contest_tables, plain_rows
+from isingbench.errors import unknown
 
-_NUMBER = re.compile(r"[-+]?\d.*|-|")
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMATS = ("csv", "markdown", "latex")
+
+_VALUE = r"([-+±]?\d[\d.,/e+%→-]*( ?m?s)?|-?inf|∞)"
+_NUMBER = re.compile(rf"{_VALUE}( to {_VALUE})?|-|")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 # An underscore inside a word is no emphasis, and is left readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])")
@@ -27,6 +37,25 @@ _LATEX = str.maketrans(
         "∞": r"$\infty$",
     }
 )
+
+
+def format_leaderboard(board: "pd.DataFrame", format: str, *, wide: bool = False) -> str:
+    """CSV has every column at full precision. The others have a table for each contest.
+
+    `wide` adds the intervals and the best run to those.
+    """
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    rows = plain_rows(board)
+    if format != "csv":
+        write = as_markdown if format == "markdown" else as_latex
+        return "\n".join(f"{write(table)}\n" for table in contest_tables(rows, wide=wide))
+    from isingbench.problems.files import write_csv
+
+    columns = {name: [row[name] for row in rows] for name in board}
+    columns["params"] = [json.dumps(params) for params in columns["params"]]
+    write_csv(stream := io.StringIO(), columns)
+    return stream.getvalue()
 
 
 def markdown_text(text: str) -> str:
@@ -79,5 +108,5 @@ def _latex_cell(cell: str) -> str:
 
 
 def numeric_columns(count: int, rows: Sequence[Sequence[str]]) -> list[bool]:
-    """For each of `count` columns, whether all its cells start with a number or are blank."""
+    """For each of `count` columns, whether its cells are all numbers, intervals or blank."""
     return [all(_NUMBER.fullmatch(row[column]) for row in rows) for column in range(count)]

@@ -1,6 +1,10 @@
 """`bench run`."""
 
+import shlex
+import shutil
+import textwrap
 from collections import Counter
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -70,9 +74,28 @@ def run_command(
         _print_plan(rows, as_json)
         return
     _print_runs(rows, as_json)
+    if suite is not None and not as_json:
+        _print_findings(suite, rows, store)
     statuses = {row["status"] for row in rows}
     if "failed" in statuses or statuses == {"skipped"}:
         raise typer.Exit(1)
+
+
+def _print_findings(suite: str, rows: list[dict[str, Any]], store: Path | None) -> None:
+    from isingbench.bench.papers import findings, is_papers
+
+    if is_papers(suite):
+        width = min(100, shutil.get_terminal_size().columns)
+        for finding in findings([row["run_id"] for row in rows], store):
+            table = finding.table
+            lines = [table.title, *table.subtitle.splitlines()]
+            title = "".join(
+                f"\n{textwrap.fill(line, width, break_on_hyphens=False)}" for line in lines
+            )
+            print_table(table.headers, table.cells, title=title)
+        where = [] if store is None else ["--store", str(store)]
+        command = shlex.join(["bench", "report", "--suite", suite, "--out", "report", *where])
+        note(f"for the figures: {command}")
 
 
 def _print_plan(rows: list[dict[str, Any]], as_json: bool) -> None:

@@ -1,0 +1,94 @@
+"""Drawing a report's figures, and putting them and its tables on one page."""
+
+import base64
+import hashlib
+import io
+import logging
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+from PIL import Image
+
+from isingbench.bench.markup import numeric_columns
+from isingbench.bench.report.contents import Drawing, Section
+from isingbench.errors import BenchError
+
+logger = logging.getLogger(__name__)
+
+MARK = '<meta name="generator" content="isingbench">'
+FIGURES = "figures"
+_FOLDER = Path(__file__).parent
+_LARGEST_INLINE_SVG = 200_000
+_LONGEST_CELL = 400
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A drawn figure: the data URI that the page shows, and its width in CSS pixels."""
+
+    source: str
+    width: int
+
+
+def draw(drawing: Drawing, folder: Path) -> Picture | None:
+    """Save the figure as SVG and PDF. None, with a warning, if its run cannot be drawn."""
+    # The salt and the absent dates make the same runs give the same files.
+    settings = {"svg.hashsalt": "isingbench", "pdf.fonttype": 42}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
+        try:
+            figure = drawing.draw()
+            figure.savefig(image := io.BytesIO(), format="svg", dpi=200, metadata={"Date": None})
+        except (BenchError, LookupError, ValueError) as error:
+            # A run by older code may lack a table, and a damaged store a state.
+            logger.warning("%s cannot be drawn: %s", drawing.caption, error)
+            return None
+        figure.set_layout_engine(None)  # it is laid out now, and that is half of the work
+        folder.mkdir(exist_ok=True)
+        (folder / f"{drawing.name}.svg").write_bytes(image.getvalue())
+        figure.savefig(folder / f"{drawing.name}.pdf", dpi=200, metadata={"CreationDate": None})
+        is_small = image.tell() <= _LARGEST_INLINE_SVG
+        kind, data = ("svg+xml", image.getvalue()) if is_small else ("png", _small_png(figure))
+    source = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    return Picture(source, round(96 * figure.get_figwidth()))
+
+
+def _small_png(figure: Figure) -> bytes:
+    """With a palette of 256 colours, which is a quarter of the size and looks the same."""
+    figure.savefig(plain := io.BytesIO(), format="tiff", dpi=150)
+    pixels = Image.open(plain).convert("RGB")
+    pixels.quantize(method=Image.Quantize.MAXCOVERAGE).save(packed := io.BytesIO(), "png")
+    return packed.getvalue()
+
+
+def render(sections: Sequence[Section], pictures: Mapping[str, Picture], **header: Any) -> str:
+    """The page. Its policy lets the browser run its own script and style, and fetch nothing."""
+    inline = {kind: (_FOLDER / f"page.{kind}").read_text("utf-8") for kind in ("css", "js")}
+    hashes = {
+        kind: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+        for kind, text in inline.items()
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html.jinja").render(
+        sections=sections,
+        pictures=pictures,
+        inline=inline,
+        hashes=hashes,
+        mark=MARK,
+        folder=FIGURES,
+        longest_cell=_LONGEST_CELL,
+        numeric_columns=numeric_columns,
+        **header,
+    )

@@ -1,0 +1,33 @@
+"""`bench report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from isingbench.cli.common import JsonOption, StoreOption, app, note, print_json, say
+from isingbench.cli.leaderboard import ProblemFilter, SolverFilter, SuiteFilter
+
+
+@app.command("report")
+def report_command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For index.html and figures/.")],
+    problem: ProblemFilter = None,
+    solver: SolverFilter = None,
+    suite: SuiteFilter = None,
+    figures: Annotated[int, typer.Option(help="The most that each section draws.")] = 6,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the stored results as one HTML page, with its figures as SVG and PDF."""
+    from isingbench.bench.report import report
+
+    made = report(out, problem or [], solver or [], suite=suite, figures=figures, store=store)
+    if as_json:
+        print_json([made])
+    else:
+        say(f"wrote {made['out']} (runs: {made['runs']:,}, figures: {made['figures']})")
+    if made["left_out"]:
+        note(f"left out: {made['left_out']}")
+    if not made["runs"]:
+        note("no runs to report; try: bench run --suite smoke")
