@@ -13,6 +13,7 @@ from isingbench.solvers.evae.loss import Hamiltonian, hamiltonian_loss, reconstr
 from isingbench.solvers.evae.network import FEWEST_FOR_STATISTICS, LATENTS, Network
 
 _COLLAPSED_SHARE = 0.9
+STORED_SAMPLES = 512
 
 
 class Stage(NamedTuple):
@@ -20,7 +21,7 @@ class Stage(NamedTuple):
 
     row: dict[str, float]
     energies: list[float]
-    """Totals, of the decoder's samples."""
+    """Totals, of the decoder's first samples."""
 
 
 @torch.no_grad()

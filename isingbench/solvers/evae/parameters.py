@@ -9,13 +9,12 @@ from pydantic import Field, FilePath, model_validator
 from isingbench.params import Params, Search
 from isingbench.solvers.evae.schedule import Ramp, Shape
 
-DEFAULT_STEPS = 8000
 _SHAPES = Search(choices=("linear", "cubic", "geometric"))
 
 
 class EvaeParams(Params):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "quick": {"steps": 2400, "stages": 30, "batch": 128, "states": 16_384},
+        "quick": {"steps": 2400, "stages": 30, "batch": 128, "states": 16_384, "samples": 1024},
         "paper": {
             "beta": 0.005,
             "gamma_start": 0.0,
@@ -27,11 +26,13 @@ class EvaeParams(Params):
             "scale_energy": False,
             "batch": 500,
             "learning_rate": 0.001,
+            "adam_beta1": 0.9,
             "adam_beta2": 0.999,
             "leak": 0.2,
             "states": 50_000,
             "held_out": 0.2,
             "sweeps": 1000,
+            "samples": 10_000,
             "compile": True,
         },
     }
@@ -39,24 +40,24 @@ class EvaeParams(Params):
     preset: Literal["quick", "default", "paper"] = Field(
         "default", description="a set of values for the other parameters"
     )
-    beta: Annotated[float, Search(1e-6, 1e-2, log=True)] = Field(
-        1e-4, ge=0, le=1e6, description="weight of the KL loss in the first stage"
+    beta: Annotated[float, Search(1e-5, 1e-2, log=True)] = Field(
+        2e-4, ge=0, le=1e6, description="weight of the KL loss in the first stage"
     )
-    beta_end: Annotated[float | None, Search(1e-6, 1e-1, log=True)] = Field(
+    beta_end: Annotated[float | None, Search(1e-5, 1e-2, log=True)] = Field(
         None, ge=0, le=1e6, description="the same in the last stage; none: beta throughout"
     )
     beta_shape: Shape = Field("geometric", description="how beta moves between its ends")
     beta_stages: int | None = Field(
         None, ge=1, le=1000, description="values that beta takes; none: one for each stage"
     )
-    gamma_start: Annotated[float, Search(1e-3, 0.1, log=True)] = Field(
-        0.02, ge=0, le=1e6, description="weight of the Hamiltonian loss in the first stage"
+    gamma_start: Annotated[float, Search(2e-3, 0.05, log=True)] = Field(
+        0.008, ge=0, le=1e6, description="weight of the Hamiltonian loss in the first stage"
     )
-    gamma_end: Annotated[float, Search(2, 100, log=True)] = Field(
-        20.0, ge=0, le=1e6, description="the same in the last stage"
+    gamma_end: Annotated[float, Search(3, 40, log=True)] = Field(
+        6.0, ge=0, le=1e6, description="the same in the last stage"
     )
     gamma_shape: Annotated[Shape, _SHAPES] = Field(
-        "geometric", description="how gamma moves between its ends"
+        "cubic", description="how gamma moves between its ends"
     )
     stages: int = Field(
         50, ge=1, le=1000, description="values that gamma takes; the decoder is sampled after each"
@@ -65,16 +66,17 @@ class EvaeParams(Params):
         None,
         ge=1,
         le=10**10,
-        description=f"in all stages; none: fill the time limit, or {DEFAULT_STEPS:,} without one",
+        description="in all; none: fill the time limit, or 6,000 to 13,000 by size without one",
     )
     until_collapse: bool = Field(True, description="leave out the stages after the collapse")
     scale_energy: bool = Field(
         True, description="scale the Hamiltonian loss to the strength of Penrose ice's couplings"
     )
-    batch: int = Field(192, ge=2, le=8192, description="states in a step")
-    learning_rate: float = Field(0.001, gt=0, le=1, description="Adam's step size")
+    batch: int = Field(384, ge=2, le=8192, description="states in a step")
+    learning_rate: float = Field(0.0018, gt=0, le=1, description="Adam's step size")
+    adam_beta1: float = Field(0.95, ge=0, lt=1, description="Adam's decay of gradients")
     adam_beta2: float = Field(0.99, ge=0, lt=1, description="Adam's decay of squared gradients")
-    leak: float = Field(0.7, ge=0, le=1, description="slope of the leaky ReLU below zero")
+    leak: float = Field(0.6, ge=0, le=1, description="slope of the leaky ReLU below zero")
     states: int = Field(32_768, ge=1, le=10**6, description="distinct SA states, in all three sets")
     held_out: float = Field(
         0.02, ge=0, le=0.4, description="share of the states for validation, and again for testing"
@@ -83,7 +85,7 @@ class EvaeParams(Params):
     data_seed: int = Field(
         0, ge=0, lt=2**63, description="seed of the SA states, which runs with any seed share"
     )
-    samples: int = Field(512, ge=1, le=8192, description="codes decoded after each stage")
+    samples: int = Field(4096, ge=1, le=10**5, description="codes decoded after each stage")
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="auto: a GPU if there is one"
     )

@@ -1,4 +1,4 @@
-"""How a loss term's weight moves from the first stage to the last."""
+"""How long training lasts, and how a loss term's weight moves from stage to stage."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -24,3 +24,8 @@ class Ramp:
         if self.shape == "geometric":
             return float(self.start ** (1 - done) * self.end**done)
         return self.start + (self.end - self.start) * (done if self.shape == "linear" else done**3)
+
+
+def default_steps(n_spins: int) -> int:
+    """From 640 to 2150 spins, the same work: the inner layers weigh as much as 650 spins do."""
+    return min(13_000, max(6000, 6000 * (2150 + 650) // (n_spins + 650)))

@@ -32,13 +32,12 @@ class Trainer:
         self.network, self.hamiltonian, self.steps = network, hamiltonian, 0
         device = network.device
         self._generator = torch.Generator(device).manual_seed(seed)
-        self._adam_beta2 = params.adam_beta2
+        self._params = params
         self._weights: list[Tensor] = list(network.parameters())
         self._averages = [torch.zeros_like(weight) for weight in self._weights]
         self._squares = [torch.zeros_like(weight) for weight in self._weights]
         self._counts = [torch.zeros((), device=device) for _ in self._weights]
         self._beta, self._gamma, self._rate = (torch.zeros((), device=device) for _ in range(3))
-        self._learning_rate = params.learning_rate
         self._noise = torch.zeros(LATENTS, params.batch, device=device)
         self._batch = torch.ones(params.batch, network.n_spins, dtype=torch.int8, device=device)
         self._unseen = torch.empty(0, dtype=torch.int64, device=device)
@@ -54,7 +53,7 @@ class Trainer:
         """Set the weights of L_KL and L_H for the steps that follow."""
         self._beta.fill_(beta)
         self._gamma.fill_(gamma)
-        self._rate.fill_(self._learning_rate)
+        self._rate.fill_(self._params.learning_rate)
 
     def step(self, training: Tensor) -> None:
         """Learn from the next batch of `training` (reads, spins), which is shuffled each epoch."""
@@ -112,8 +111,8 @@ class Trainer:
                 self._counts,
                 fused=True,
                 amsgrad=False,
-                beta1=0.9,
-                beta2=self._adam_beta2,
+                beta1=self._params.adam_beta1,
+                beta2=self._params.adam_beta2,
                 lr=self._rate,
                 weight_decay=0.0,
                 eps=1e-8,

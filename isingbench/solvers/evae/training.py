@@ -14,7 +14,8 @@ from isingbench.solvers.evae.dataset import Dataset, make_dataset
 from isingbench.solvers.evae.hardware import choose_device, choose_precision
 from isingbench.solvers.evae.loss import Hamiltonian, energy_unit
 from isingbench.solvers.evae.network import Network
-from isingbench.solvers.evae.parameters import DEFAULT_STEPS, EvaeParams
+from isingbench.solvers.evae.parameters import EvaeParams
+from isingbench.solvers.evae.schedule import default_steps
 from isingbench.solvers.evae.trainer import Trainer
 from isingbench.solvers.interface import Context, Declined, Result
 
@@ -98,7 +99,7 @@ class _Course:
         self._training = torch.from_numpy(self.data.training.spins).to(self.trainer.network.device)
         self._start, self._seconds = self.context.elapsed(), self.context.remaining()
         self._steps = self.params.steps or (
-            DEFAULT_STEPS if self._seconds == math.inf else math.inf
+            default_steps(self.problem.n_spins) if self._seconds == math.inf else math.inf
         )
         self._checkpoint = self.context.scratch / "checkpoint.pt"
         if self._checkpoint.exists():
@@ -154,7 +155,9 @@ class _Course:
             raise Declined("the loss overflowed; lower learning_rate or give scale_energy=true")
         row = {"stage": self._stage, "steps": self.trainer.steps, "seconds": start}
         row |= {"beta": beta, "gamma": gamma} | measures.summarise_samples(self.problem, energies)
-        self.stages.append(measures.Stage(row | losses, energies.tolist()))
+        self.stages.append(
+            measures.Stage(row | losses, energies[: measures.STORED_SAMPLES].tolist())
+        )
         self._measuring_seconds = self.context.elapsed() - start
         return states
 
