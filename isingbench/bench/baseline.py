@@ -69,4 +69,4 @@ def baseline_row(model_hash: str, energies_per_spin: Floats) -> dict[str, Any]:
 def thinned(values: Floats) -> Floats:
     """Sorted values; of more than 1,024, that many evenly spaced quantiles."""
     picks = np.linspace(0, len(values) - 1, min(len(values), MOST_READS))
-    return np.sort(values)[picks.round().astype(int)]
+    return np.asarray(np.sort(values)[picks.round().astype(int)])

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -23,7 +23,6 @@ from isingbench.solvers.interface import Solver
 from isingbench.store.folder import Store, StoreLike
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -153,9 +152,9 @@ def stored_answers(
     }
 
 
-def as_list(given: T | Sequence[T]) -> list[T]:
+def as_list(given: object) -> list[Any]:
     """One thing or several, as a list."""
-    return list(given) if isinstance(given, list | tuple) else [given]  # type: ignore[list-item]
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def _lacking_baselines(

@@ -82,7 +82,7 @@ class Cluster:
         )
         future: Future[Done] = Future()
 
-        def deliver(finished: distributed.Future) -> None:
+        def deliver(finished: Any) -> None:
             try:
                 done = finished.result()
             except BaseException as error:

@@ -121,7 +121,10 @@ def _record(
     if verdict.reason:
         return verdict, {}
     values = [run[verdict.quantity] for run in runs[: 1 if proven else None]]
-    recording = {"problem_hash": request.instance.problem_hash, verdict.quantity: values}
+    recording: dict[str, Any] = {
+        "problem_hash": request.instance.problem_hash,
+        verdict.quantity: values,
+    }
     if proven:
         recording["proven"] = True
     updated = case.model_copy(update={"proven": False} | recording)
@@ -147,8 +150,8 @@ def _compare(case: Case, request: Request, runner: Runner, level: float) -> Verd
         return verdict
     fresh = np.array([run[verdict.quantity] for run in runs])
     if not case.proven:
-        losses = [_losses(values, recorded, request) for values in (fresh, recorded)]
-        worse = comparison.is_worse(*losses, _tolerance(request), level)
+        now, before = (_losses(values, recorded, request) for values in (fresh, recorded))
+        worse = comparison.is_worse(now, before, _tolerance(request), level)
         reason = "worse than recorded" if worse else None
     elif np.abs(fresh - recorded[0]).max() > detects:
         reason = "it differs from the proven energy"

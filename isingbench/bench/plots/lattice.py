@@ -36,7 +36,8 @@ def draw_state(axes: Axes, problem: Problem, state: Spins, colours: Array | None
         )
     else:
         axes.scatter(
-            *geometry.centres.T,
+            geometry.centres[:, 0],
+            geometry.centres[:, 1],
             c=np.where(state > 0, RED, BLUE) if colours is None else colours,
             s=(280 / extent) ** 2,
             linewidths=0,

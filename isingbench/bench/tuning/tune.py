@@ -88,7 +88,7 @@ def tune(
         check_picture_path(Path(plot))
     if dashboard is not None:
         studies.check_dashboard_path(Path(dashboard))
-    setup = {
+    setup: dict[str, Any] = {
         "problems": [instance.problem_hash for instance in instances],
         "solver": defaults.identity,
         "objective": goal,
@@ -229,7 +229,7 @@ def _compare(
     backend: Backend,
 ) -> dict[str, float]:
     """Each rival's value, with its standard error from resampling the seeds."""
-    measured = {}
+    measured: dict[str, float] = {}
     for name, setting in rivals.items():
         value = error = math.nan
         if instances and seeds:
