@@ -1,0 +1,18 @@
+"""Annealing plus recombination of states."""
+
+from isingbench.arrays import Spins
+from isingbench.problems.model import Problem
+from isingbench.solvers.interface import Context, solver
+from isingbench.solvers.memetic.params import MemeticParams
+from isingbench.solvers.memetic.structure import unsuitable
+
+
+@solver(
+    params=MemeticParams,
+    declines=lambda problem, params: unsuitable(problem, params.method),
+)
+def memetic(problem: Problem, params: MemeticParams, context: Context) -> Spins:
+    """Annealing plus recombination of states; the first choice for any problem."""
+    from isingbench.solvers.memetic.search import search
+
+    return search(problem, params, context)

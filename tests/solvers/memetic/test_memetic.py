@@ -1,0 +1,148 @@
+import threading
+
+import numpy as np
+import pytest
+
+from isingbench.bench.context import Monitor
+from isingbench.bench.execution import Budget, execute, solve
+from isingbench.problems.files import read_problem
+from isingbench.problems.lattices.ice import honeycomb
+from isingbench.problems.lattices.penrose import penrose1, penrose2
+from isingbench.problems.lattices.spin_glass import spin_glass
+from isingbench.problems.model import Problem
+from isingbench.solvers.interface import Declined
+from isingbench.solvers.memetic import memetic
+from tests.oracles import brute_force_minimum, random_problem
+
+
+def chain(couplings):
+    return Problem.from_terms(
+        len(couplings) + 1, [(i, i + 1) for i in range(len(couplings))], couplings
+    )
+
+
+@pytest.mark.parametrize(
+    ("patch", "n", "optimum"),
+    [
+        (penrose1, 805, -16.416030005667),
+        (penrose2, 640, -16.578641873920),
+        (penrose2, 1195, -16.624003787094),
+        (penrose2, 2150, -16.605621125680),
+    ],
+)
+def test_it_reaches_the_proven_optimum_of_each_penrose_patch(patch, n, optimum):
+    problem = patch(n=n)
+    for seed in range(5):
+        outcome = solve(problem, "memetic", seed=seed, target=n * optimum + 1e-8)
+        assert outcome.energy / n == pytest.approx(optimum, abs=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "value"),
+    [
+        ("G1.txt", "maxcut", 11624),
+        ("G11.txt", "maxcut", 564),
+        ("G32.txt", "maxcut", 1410),
+        ("G57.txt", "maxcut", 3494),
+        ("G67.txt", "maxcut", 6950),
+        ("t2g10_5555", "maxcut", 6049461),
+        ("t2g20_5555", "maxcut", 24838942),
+        ("t3g5_5555", "maxcut", 10933215),
+        ("ising3.0-100_5555", "maxcut", 2448189),
+        ("g05_60.0", "maxcut", 536),
+        ("be100.1.sparse", "biqmac", -19412),
+        ("bqp50-1.sparse", "biqmac", -2098),
+    ],
+)
+def test_it_reaches_published_values(public_data, name, layout, value):
+    problem = read_problem(public_data / "instances" / name, layout)
+    outcome = solve(problem, "memetic", target=problem.objective.to_energy(value))
+    assert problem.objective.of_energy(outcome.energy) == value
+
+
+@pytest.mark.parametrize("method", ["auto", "merge", "cross", "tabu"])
+@pytest.mark.parametrize("density", [0.0, 0.2, 1.0])
+@pytest.mark.parametrize("n_spins", [1, 2, 3, 14])
+def test_every_method_matches_brute_force(method, density, n_spins):
+    problem = random_problem(n_spins, n_spins, density)
+    outcome = solve(problem, "memetic", method=method, rounds=3)
+    assert outcome.energy == pytest.approx(brute_force_minimum(problem))
+
+
+def test_loop_rounds_match_brute_force():
+    problem = honeycomb(L=2, range="all")
+    outcome = solve(problem, "memetic:method=loops")
+    assert outcome.energy == pytest.approx(brute_force_minimum(problem))
+
+
+def test_it_beats_long_annealing_on_long_range_honeycomb_ice():
+    problem = honeycomb(L=8, range="all")
+    annealed = solve(problem, "sa:sweeps=2000,reads=64").energy
+    assert solve(problem, "memetic:rounds=4").energy < annealed - 1
+
+
+@pytest.mark.parametrize("method", ["merge", "cross", "tabu"])
+@pytest.mark.parametrize("scale", [1e-200, 1e-6, 1e6, 1e200])
+def test_the_scale_of_the_terms_does_not_matter(method, scale):
+    plain = random_problem(15, 3)
+    scaled = Problem.from_terms(
+        15, plain.pairs, scale * plain.couplings, fields=scale * plain.fields
+    )
+    state = solve(scaled, "memetic", method=method, rounds=3).state
+    assert plain.energy(state) == pytest.approx(brute_force_minimum(plain))
+
+
+@pytest.mark.parametrize(("n_spins", "field"), [(100, 0.001), (10_000, 1.0)])
+def test_free_spins_all_follow_their_fields(n_spins, field):
+    problem = Problem.from_terms(n_spins, fields=field * (-1.0) ** np.arange(n_spins), offset=5)
+    assert solve(problem, "memetic:rounds=1").energy == pytest.approx(5 - n_spins * field)
+
+
+@pytest.mark.parametrize("couplings", [[1e-40, 1], [10, 5e10], [1e-40, -1, 5e10, 10] * 300])
+def test_a_large_coupling_does_not_hide_a_small_one(couplings):
+    state = solve(chain(couplings), "memetic:rounds=2").state
+    assert np.array_equal(state[1:] * state[:-1], -np.sign(couplings))
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        spin_glass(L=40, couplings="pm1"),
+        random_problem(300, 0, density=0.1),
+        honeycomb(L=5, range="all"),
+    ],
+)
+def test_a_seed_gives_the_same_state_on_any_number_of_threads(problem):
+    states = [solve(problem, "memetic:rounds=3", seed=5, threads=n).state for n in (1, 3)]
+    assert np.array_equal(*states)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_it_uses_a_whole_time_limit_and_reports_as_it_goes(threads):
+    outcome = solve(spin_glass(L=12, dim=3), "memetic", time_limit=0.3, threads=threads)
+    assert outcome.seconds >= 0.3
+    assert outcome.rounds == 1
+    assert len(outcome.trace) >= 1
+
+
+@pytest.mark.parametrize("method", ["merge", "cross", "tabu", "loops"])
+def test_an_interrupt_ends_a_search_that_would_take_hours(method, tmp_path):
+    monitor, params = Monitor(), memetic.params(method=method)
+    problem = honeycomb(L=6, range="all")
+    solve(problem, memetic, method=method, rounds=1)
+    threading.Timer(0.1, monitor.interrupted.set).start()
+    budget = Budget(time_limit=10_000, threads=2)
+    outcome = execute(problem, memetic, params, budget, monitor, tmp_path / "scratch", tmp_path)
+    assert outcome.status == "interrupted"
+
+
+def test_it_returns_a_state_with_next_to_no_time():
+    for problem in (spin_glass(L=40), random_problem(100, 0, 1.0), honeycomb(L=4, range="all")):
+        assert solve(problem, "memetic", time_limit=1e-9).state.shape == (problem.n_spins,)
+
+
+def test_a_method_that_cannot_run_says_why():
+    with pytest.raises(Declined, match="meet at vertices"):
+        solve(spin_glass(L=4), "memetic:method=loops")
+    with pytest.raises(Declined, match="256 MB"):
+        solve(spin_glass(L=100), "memetic:method=tabu")

@@ -1,0 +1,54 @@
+import pytest
+
+from isingbench.problems.lattices.ice import honeycomb
+from isingbench.problems.lattices.penrose import penrose2
+from isingbench.problems.lattices.spin_glass import spin_glass
+from isingbench.solvers.memetic.structure import choose_methods
+from isingbench.solvers.memetic.timetable import Timetable, fixed_plan
+from tests.oracles import random_problem
+
+
+def play(energy_of, seconds=10.0):
+    """The rounds of a run in which a unit of effort takes a millisecond."""
+    timetable, rounds = Timetable(["merge", "cross"], spin_glass(L=16), seconds), []
+    while seconds > 0:
+        method, effort = timetable.next_round(seconds)
+        timetable.finished(method, effort, effort / 1000, energy_of(method, effort))
+        rounds.append((method, effort / 1000))
+        seconds -= effort / 1000
+    return rounds
+
+
+@pytest.mark.parametrize("better", ["merge", "cross"])
+def test_the_better_method_gets_most_of_the_time_and_the_other_some(better):
+    rounds = play(lambda method, effort: -1.0 if method == better else 0.0)
+    assert 7.5 < sum(seconds for method, seconds in rounds if method == better) < 9.5
+
+
+def test_one_long_round_fills_the_time_while_length_pays():
+    rounds = play(lambda method, effort: -effort * (2 if method == "merge" else 1))
+    assert max(seconds for _, seconds in rounds) > 5
+    assert sum(seconds for _, seconds in rounds) < 10.01
+
+
+def test_there_are_many_restarts_when_length_does_not_pay():
+    assert max(seconds for _, seconds in play(lambda method, effort: 0.0)) < 2.5
+
+
+def test_the_fixed_plan_doubles_and_is_shorter_on_a_huge_problem():
+    assert fixed_plan(["merge", "cross"], 3, 10**7) == [
+        ("merge", 1),
+        ("merge", 2),
+        ("cross", 1),
+        ("merge", 4),
+        ("cross", 2),
+    ]
+    assert len(fixed_plan(["tabu"], None, 1000)) == 6
+    assert len(fixed_plan(["tabu"], None, 10**7)) == 2
+
+
+def test_the_first_method_follows_the_structure():
+    assert choose_methods(penrose2(n=640))[0] == "merge"
+    assert choose_methods(honeycomb(L=4, range="all"))[0] == "loops"
+    assert choose_methods(random_problem(100, 0, density=1.0))[0] == "tabu"
+    assert choose_methods(random_problem(1000, 0, density=0.03))[0] == "cross"
