@@ -1,6 +1,5 @@
 """What is measured after each stage, and the tables and scores that are stored."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from isingbench.solvers.evae.dataset import Dataset
 from isingbench.solvers.evae.loss import Hamiltonian, hamiltonian_loss, reconstruction_loss
 from isingbench.solvers.evae.network import FEWEST_FOR_STATISTICS, LATENTS, Network
 
-_COLLAPSED_SHARE = 0.9
 STORED_SAMPLES = 512
 
 
@@ -41,9 +39,9 @@ def loss_terms(
 
 
 def summarise_samples(problem: Problem, energies: Floats) -> dict[str, float]:
-    """The samples' energies per spin, and whether nine in ten have the same energy."""
+    """The samples' energies per spin, and whether over half of them have the same energy."""
     ordered = np.sort(energies)
-    most = math.ceil(_COLLAPSED_SHARE * len(ordered))
+    most = len(ordered) // 2 + 1
     narrowest = (ordered[most - 1 :] - ordered[: len(ordered) - most + 1]).min()
     return _energy_statistics("", problem, energies) | {
         "collapsed": bool(len(ordered) > 1 and narrowest <= problem.tolerance)

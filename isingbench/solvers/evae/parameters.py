@@ -14,7 +14,15 @@ _SHAPES = Search(choices=("linear", "cubic", "geometric"))
 
 class EvaeParams(Params):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "quick": {"steps": 2400, "stages": 30, "batch": 128, "states": 16_384, "samples": 1024},
+        "quick": {
+            "gamma_end": 12.0,
+            "stages": 30,
+            "steps": 1400,
+            "batch": 192,
+            "learning_rate": 0.002,
+            "states": 16_384,
+            "samples": 1024,
+        },
         "paper": {
             "beta": 0.005,
             "gamma_start": 0.0,
@@ -32,7 +40,7 @@ class EvaeParams(Params):
             "states": 50_000,
             "held_out": 0.2,
             "sweeps": 1000,
-            "samples": 10_000,
+            "samples": 1000,
             "compile": True,
         },
     }
@@ -54,7 +62,7 @@ class EvaeParams(Params):
         0.008, ge=0, le=1e6, description="weight of the Hamiltonian loss in the first stage"
     )
     gamma_end: Annotated[float, Search(3, 40, log=True)] = Field(
-        6.0, ge=0, le=1e6, description="the same in the last stage"
+        7.0, ge=0, le=1e6, description="the same in the last stage"
     )
     gamma_shape: Annotated[Shape, _SHAPES] = Field(
         "cubic", description="how gamma moves between its ends"
@@ -66,18 +74,18 @@ class EvaeParams(Params):
         None,
         ge=1,
         le=10**10,
-        description="in all; none: fill the time limit, or 6,000 to 13,000 by size without one",
+        description="in all; none: fill the time limit, or 5,400 to 12,000 by size without one",
     )
     until_collapse: bool = Field(True, description="leave out the stages after the collapse")
     scale_energy: bool = Field(
         True, description="scale the Hamiltonian loss to the strength of Penrose ice's couplings"
     )
     batch: int = Field(384, ge=2, le=8192, description="states in a step")
-    learning_rate: float = Field(0.0018, gt=0, le=1, description="Adam's step size")
+    learning_rate: float = Field(0.0015, gt=0, le=1, description="Adam's step size")
     adam_beta1: float = Field(0.95, ge=0, lt=1, description="Adam's decay of gradients")
     adam_beta2: float = Field(0.99, ge=0, lt=1, description="Adam's decay of squared gradients")
     leak: float = Field(0.6, ge=0, le=1, description="slope of the leaky ReLU below zero")
-    states: int = Field(32_768, ge=1, le=10**6, description="distinct SA states, in all three sets")
+    states: int = Field(50_000, ge=1, le=10**6, description="distinct SA states, in all three sets")
     held_out: float = Field(
         0.02, ge=0, le=0.4, description="share of the states for validation, and again for testing"
     )

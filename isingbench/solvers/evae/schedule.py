@@ -28,4 +28,4 @@ class Ramp:
 
 def default_steps(n_spins: int) -> int:
     """From 640 to 2150 spins, the same work: the inner layers weigh as much as 650 spins do."""
-    return min(13_000, max(6000, 6000 * (2150 + 650) // (n_spins + 650)))
+    return min(12_000, max(5400, 5400 * (2150 + 650) // (n_spins + 650)))

@@ -167,8 +167,11 @@ class _Course:
         return torch.Generator(self.trainer.network.device).manual_seed(seed)
 
     def _collapsed(self) -> bool:
-        latest = [stage.row["collapsed"] for stage in self.stages[-_COLLAPSED_STAGES_TO_STOP:]]
-        return self.params.until_collapse and sum(latest) == _COLLAPSED_STAGES_TO_STOP
+        """For good: a small problem's samples can agree early, on a state that SA has beaten."""
+        latest = self.stages[-_COLLAPSED_STAGES_TO_STOP:]
+        annealed = self.data.training.energies.min() + self.problem.tolerance
+        settled = [stage.row["collapsed"] and min(stage.energies) <= annealed for stage in latest]
+        return self.params.until_collapse and sum(settled) == _COLLAPSED_STAGES_TO_STOP
 
     def _save(self) -> None:
         contents = {
