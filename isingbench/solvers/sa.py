@@ -34,9 +34,12 @@ class AnnealingParams(Params):
         description="independent anneals; none: 128, or 64 per thread under a time limit",
     )
     t_start: float | None = Field(
-        None, ge=0, description="first temperature; none: the problem's own, or its typical field"
+        None,
+        ge=0,
+        le=1e300,
+        description="first temperature; none: the problem's own, or its typical field",
     )
-    t_end: float = Field(0.0, ge=0, description="last temperature")
+    t_end: float = Field(0.0, ge=0, le=1e300, description="last temperature")
     schedule: Annotated[Shape | None, Search(choices=("linear", "geometric"))] = Field(
         None, description="how T falls; none: linear, unless the terms' scales lie far apart"
     )

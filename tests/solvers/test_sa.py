@@ -82,7 +82,7 @@ def test_reads_and_sites_are_independent(device):
         (penrose1, 805, 1000, 1024, -15.764, 0.069),
         (penrose2, 640, 1000, 1024, -15.924, 0.077),
         (penrose2, 2150, 1000, 512, -15.957, 0.043),
-        (penrose2, 640, 10_000, 256, -16.026, 0.072),
+        (penrose2, 640, 10_000, 1024, -16.026, 0.072),
     ],
 )
 def test_penrose_energies_match_the_reference(device, patch, n, sweeps, reads, mu, sigma):

@@ -28,7 +28,9 @@ class TemperingParams(Params):
     rungs: Annotated[int | None, Search(choices=(8, 16, 32, 64, 128))] = Field(
         None, ge=2, le=512, description="temperatures on the ladder; none: by the problem's size"
     )
-    t_min: float | None = Field(None, gt=0, description="lowest temperature; none: derived")
+    t_min: float | None = Field(
+        None, gt=0, le=1e300, description="lowest temperature; none: derived"
+    )
     t_max: float | None = Field(None, gt=0, description="highest temperature; none: as sa starts")
     houdayer: Annotated[bool | None, Search(choices=(True, False))] = Field(
         None, description="cluster moves between replicas; none: where the graph is sparse"
