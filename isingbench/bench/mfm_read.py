@@ -27,6 +27,7 @@ from isingbench.store.folder import StoreLike
 logger = logging.getLogger(__name__)
 ISLANDS, VERTICES, OVERLAY = "islands.csv", "vertices.csv", "overlay.png"
 UNSURE_SHARE = 0.1
+POOR_FIT = 0.6
 
 
 def read_scan(
@@ -88,18 +89,20 @@ def write_outputs(
     reading: Reading, scan: Scan | None, out: Path, *, source: Path | None = None
 ) -> None:
     """Write the tables and the overlay. `source`, the table that was read, is left as it is."""
+    from matplotlib.image import imsave
+
     from isingbench.bench.plots import overlay
-    from isingbench.bench.plots.style import save
 
     columns = island_columns(reading)
     if source is None or not _same_file(source, out / ISLANDS):
         write_csv(out / ISLANDS, columns)
     write_csv(out / VERTICES, vertex_columns(reading))
-    save(overlay.draw_overlay(reading, scan), out / OVERLAY)
+    overlay.save_png(overlay.draw_overlay(reading, scan), out / OVERLAY)
     if reading.denoising is not None:
         changed = reading.denoising.changed
         write_csv(out / "vae_changes.csv", {key: cells[changed] for key, cells in columns.items()})
-        save(overlay.draw_denoising(reading.denoising), out / "vae.png")
+        imsave(out / "synthetic.png", reading.denoising.synthetic, cmap="gray", vmin=0, vmax=1)
+        overlay.save_png(overlay.draw_denoising(reading.denoising), out / "vae.png")
 
 
 def _reading(scan: Scan | None, table: Path | None, options: ReadOptions) -> Reading:
@@ -149,6 +152,11 @@ def _warn(reading: Reading, reach: Range | None) -> None:
     if reading.doubtful.mean() > UNSURE_SHARE:
         logger.warning(
             "%.0f%% of the islands are doubtful; check the overlay", 100 * reading.doubtful.mean()
+        )
+    if reading.explained is not None and reading.explained < POOR_FIT:
+        logger.warning(
+            "the poles explain only %.0f%% of the phase; check that the images match",
+            100 * reading.explained,
         )
     if reading.geometry.ends is None and reach is None:
         logger.info("the islands meet at no vertices, so near neighbours interact; see --range")

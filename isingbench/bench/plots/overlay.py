@@ -1,5 +1,7 @@
 """A reading drawn on its scan, to check by eye, and the VAE's error maps."""
 
+from pathlib import Path
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
@@ -28,13 +30,16 @@ def draw_overlay(reading: Reading, scan: Scan | None) -> Figure:
     pixel = np.array(scan.pixel_nm if scan and scan.pixel_nm else (1, 1))
     edges = (high - low) * pixel / reading.pitch(tuple(pixel))
     inches = edges / edges.max() * np.clip(edges.max() * _INCHES_PER_EDGE, 4.5, 12)
-    figure = new_figure(max(2 * inches[0] + 1.1, 9), inches[1] + 1.5)
+    width, height = max(2 * inches[0] + 1.1, 10), inches[1] + 1.75
+    # Fixed margins, in inches: a layout engine would draw every arrow twice.
+    figure = Figure(figsize=(width, height))
+    figure.subplots_adjust(0.8 / width, 1.35 / height, 1 - 0.1 / width, 1 - 0.4 / height, 0.03)
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
     if scan is not None:
         extent = (low[0], high[0], high[1], low[1])
         for axes, image in ((left, level_height(scan.height)), (right, level_phase(scan.phase))):
             darkest, brightest = np.quantile(image, [0.005, 0.995])
-            axes.imshow(image, cmap="gray", vmin=darkest, vmax=brightest, extent=extent)
+            axes.imshow(image, "gray", vmin=darkest, vmax=brightest, extent=extent, interpolation="nearest", interpolation_stage="data")
     edge_points = inches[0] / edges[0] * _POINTS_PER_INCH
     handles = _draw_vertices(left, reading, edge_points, scan is not None)
     handles += _draw_moments(right, reading, scan is not None)
@@ -43,8 +48,13 @@ def draw_overlay(reading: Reading, scan: Scan | None) -> Figure:
         background = "" if scan is None else f" on the {'height' if axes is left else 'phase'}"
         axes.set(title=title + background, xlabel="column (px)")
     left.set_ylabel("row (px)")
-    figure.legend(handles=handles, loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(handles=handles, loc="lower center", ncols=5, frameon=False)
     return figure
+
+
+def save_png(figure: Figure, path: Path) -> None:
+    """Noise hardly compresses, and trying hard takes longer than reading the scan."""
+    figure.savefig(path, dpi=160, pil_kwargs={"compress_level": 1})
 
 
 def draw_denoising(denoising: Denoising) -> Figure:
@@ -119,10 +129,12 @@ def _draw_moments(axes: Axes, reading: Reading, on_image: bool) -> list[Line2D]:
         scale_units="xy",
         scale=1,
         units="xy",
-        width=0.11 * lengths.mean(),
-        headwidth=3.6,
+        width=0.14 * lengths.mean(),
+        headwidth=3.8,
         headlength=3.6,
         headaxislength=3.2,
+        edgecolor="black",
+        linewidth=0.2,
         minlength=0,
     )
     diameter = 1.05 * reading.pitch_px

@@ -1,13 +1,12 @@
 """Ideal geometry for islands that are known by their centres and axes alone."""
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from isingbench.arrays import Floats
 from isingbench.problems.geometry import Geometry
 from isingbench.problems.mfm.cells import CELLS, FLIP_Y
-from isingbench.problems.mfm.layout import Bars, points_rightward, unit
+from isingbench.problems.mfm.layout import MIN_ISLANDS, Bars, points_rightward, unit
 from isingbench.problems.vertices import find_vertices, joined_geometry, nearest_distance
 
 _DRAWN_SPACING = 9.0
@@ -33,8 +32,8 @@ def arrange(centres_px: Floats, axes_px: Floats) -> tuple[Bars, Geometry]:
 
 def _on_lattice(centres_px: Floats, axes_px: Floats) -> tuple[Bars, Geometry] | None:
     """Draw the islands and fit the drawing, so that drift and stretch go as in a scan."""
-    from isingbench.problems.mfm.lattice_fit import MIN_ISLANDS, fit_lattice
-    from isingbench.problems.mfm.splines import spline_basis
+    from isingbench.problems.mfm.lattice_fit import fit_lattice
+    from isingbench.problems.mfm.ridges import draw_bars
 
     zoom = _DRAWN_SPACING / nearest_distance(centres_px)
     places = (centres_px - centres_px.min(axis=0)) * zoom + 2 * _DRAWN_SPACING
@@ -42,9 +41,8 @@ def _on_lattice(centres_px: Floats, axes_px: Floats) -> tuple[Bars, Geometry] | 
     if len(places) < MIN_ISLANDS or size.prod() > _MAX_DRAWN_PIXELS_PER_ISLAND * len(places):
         return None
     shape = (int(size[1]), int(size[0]))
-    dots = Bars(places, axes_px * _DRAWN_SPACING).grid(np.linspace(-0.4, 0.4, 7), np.zeros(1))
-    drawing = spline_basis(dots.reshape(-1, 2), shape).sum(axis=0).reshape(shape)
-    layout = fit_lattice(ndimage.gaussian_filter(drawing, 0.8), list(CELLS.values()))
+    drawing = draw_bars(shape, Bars(places, axes_px * _DRAWN_SPACING), 0.8, 0.8)
+    layout = fit_lattice(drawing, list(CELLS.values()))
     if layout is None:
         return None
     distances, sites = KDTree(layout.bars.centres).query(places)

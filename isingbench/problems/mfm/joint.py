@@ -12,8 +12,8 @@ from isingbench.problems.mfm.registration import Registration
 from isingbench.problems.mfm.sampling import north_probabilities
 from isingbench.problems.mfm.splines import sample
 
-_CHAINS = 6
-_HEATS = np.concatenate([np.geomspace(4, 1.05, 30), np.ones(20)])
+_CHAINS = 12
+_HEATS = np.concatenate([np.geomspace(2, 1.05, 15), np.ones(15)])
 _MIN_VARIANCE = 0.01
 _SCATTER_SHARE = 0.2
 
@@ -29,30 +29,31 @@ def joint_odds(registration: Registration, ends: Array | None, ice_prior: float)
     gain = _local_gain(model.bars.centres, signs * projections, signs * (overlaps @ signs))
     projections = projections / gain
     typical = float(np.median(own))
+    signs = model.signs(projections)
+    variance = max(robust_spread((projections - overlaps @ signs) / typical) ** 2, _MIN_VARIANCE)
+    noise = (1 - _SCATTER_SHARE) * variance * typical
     generator = np.random.default_rng(0)
-    for chains in (1, _CHAINS):  # the first chain only mends the signs from which noise is judged
-        misfits = (projections - overlaps @ signs) / typical
-        variance = max(robust_spread(misfits) ** 2, _MIN_VARIANCE)
-        chances = np.mean(
-            [
-                north_probabilities(
-                    overlaps.indptr.astype(np.int64),
-                    overlaps.indices.astype(np.int64),
-                    overlaps.data,
-                    projections,
-                    signs,
-                    (1 - _SCATTER_SHARE) * variance * typical,
-                    _SCATTER_SHARE * variance,
-                    np.array(np.empty((0, 2)) if ends is None else ends, np.int64),
-                    ice_prior,
-                    _HEATS,
-                    generator,
-                )
-                for _ in range(chains)
-            ],
-            axis=0,
+    chances = np.zeros(len(signs))
+    for _ in range(_CHAINS):
+        # Single flips cannot reverse a loop, so each chain starts from its own noisy fit.
+        shaken = projections + np.sqrt(noise) * model.project(
+            generator.standard_normal(model.shape)
         )
-        signs = np.where(chances < 0.5, -1.0, 1.0)
+        chances += north_probabilities(
+            overlaps.indptr.astype(np.int64),
+            overlaps.indices.astype(np.int64),
+            overlaps.data,
+            projections,
+            model.signs(shaken),
+            noise,
+            _SCATTER_SHARE * variance,
+            np.array(np.empty((0, 2)) if ends is None else ends, np.int64),
+            ice_prior,
+            _HEATS,
+            generator,
+        )
+    chances /= _CHAINS
+    signs = np.where(chances < 0.5, -1.0, 1.0)
     odds = np.abs(logit(np.clip(chances, 1e-12, 1 - 1e-12)))
     alone = 1 + signs * (projections - overlaps @ signs) / np.maximum(own, typical / 2)
     disturbance = _disturbance(registration, signs * gain)
@@ -71,7 +72,8 @@ def _local_gain(centres: Floats, seen: Floats, expected: Floats) -> Floats:
 def _disturbance(registration: Registration, moments: Floats) -> Floats:
     """(islands,): the misfit around each, over the usual. It is 1 away from dust and streaks."""
     model = registration.model
-    residual = ndimage.gaussian_filter(registration.phase - model.render(moments), model.width / 2)
+    residual = (registration.phase - model.render(moments)) * ~model.hidden
+    residual = ndimage.gaussian_filter(residual, model.width / 2)
     power = ndimage.gaussian_filter(residual**2, 1.5 * model.width)
     local = sample(power, model.bars.ends(model.reach)).mean(axis=1)
     return np.asarray(np.maximum(local / (1.5 * np.median(local) + 1e-300), 1))

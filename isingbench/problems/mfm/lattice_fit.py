@@ -10,19 +10,18 @@ from scipy.spatial import Delaunay, KDTree
 
 from isingbench.arrays import Array, Floats
 from isingbench.problems.geometry import Geometry
+from isingbench.problems.mfm import ridges
 from isingbench.problems.mfm.cells import FLIP_Y, Cell, turned
-from isingbench.problems.mfm.layout import Bars, Layout, across, points_rightward, unit
+from isingbench.problems.mfm.layout import MIN_ISLANDS, Bars, Layout, across, points_rightward, unit
 from isingbench.problems.mfm.levelling import robust_spread, without_spikes
 from isingbench.problems.mfm.motif import Motif, match_motif
 from isingbench.problems.mfm.periodicity import Periodicity, candidate_bases, follow
-from isingbench.problems.mfm.splines import Distortion, fit_distortion, inside, sample
+from isingbench.problems.mfm.splines import Distortion, fit_distortion, inside
 
-MIN_ISLANDS = 12
 MIN_LIKENESS = 0.7
 MIN_REPEATING = 0.2
 MIN_PITCH_PIXELS = 4
 _MAX_CANDIDATES = 5
-_PRESENT_SHARE = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +34,17 @@ class _Sites:
     """The same in pixels, before the distortion."""
     families: Array
     """(sites,): which island of the unit cell each is."""
+    vertices: Array
+    """(sites, 2): the numbers of the vertices at each one's ends."""
 
     def bars(self, distortion: Distortion) -> Bars:
         ends = distortion(self.rigid)
         return Bars(ends.mean(axis=1), ends[:, 1] - ends[:, 0])
+
+    def meeting(self, present: Array) -> Array:
+        """(sites, 2): how many other islands are present at each site's two vertices."""
+        counts = np.bincount(self.vertices.ravel(), present.repeat(2))
+        return np.asarray(counts[self.vertices] - present[:, None])
 
 
 def fit_lattice(height: Floats, cells: Sequence[Cell]) -> Layout | None:
@@ -46,24 +52,42 @@ def fit_lattice(height: Floats, cells: Sequence[Cell]) -> Layout | None:
     if (found := _best_motif(without_spikes(height, 0.01), cells)) is None:
         return None
     periodicity, motif = found
-    pitch = float(np.sqrt(abs(np.linalg.det(motif.matrix))))
+    pitch, length = float(np.sqrt(abs(np.linalg.det(motif.matrix)))), motif.bar_length
     smooth = ndimage.gaussian_filter(height, pitch / 20)
     distortion = periodicity.distortion
     sites = _sites(motif, distortion, height.shape)
     core = KDTree(periodicity.points).query(sites.rigid.mean(axis=1))[0] < pitch
-    for _ in range(3):
+    for relevel in (False, True, True, False):
         bars = sites.bars(distortion)
-        present = _present(smooth, bars, motif.bar_length, sites.families, core)
+        present = ridges.present_bars(smooth, bars, length, sites.families, core)
         if present.sum() < MIN_ISLANDS:
             return None
-        distortion = _centred(smooth, sites, distortion, present, motif.bar_length)
+        if relevel:
+            # A site with two islands at each end, or the frame's edge, lies inside the array.
+            around = sites.meeting(present | ~inside(bars.centres, height.shape))
+            expected = bars[present | (around >= 2).all(axis=1)]
+            drawn = ridges.draw_bars(height.shape, expected, length, 0.8 * motif.blur * pitch)
+            height = ridges.relevelled(height, drawn)
+            smooth = ndimage.gaussian_filter(height, pitch / 20)
+        distortion = _centred(smooth, sites, distortion, present, length)
     bars = sites.bars(distortion)
-    whole = inside(bars.ends(min(motif.bar_length / 2 + 0.05, 0.5)), height.shape).all(axis=1)
-    present = whole & _present(smooth, bars, motif.bar_length, sites.families, core)
-    present[present] = _in_array(_ideal(sites.ends[present], motif.cell))
+    whole = inside(bars.ends(0.47 * length), height.shape, -0.5).all(axis=1)
+    present = whole & ridges.present_bars(smooth, bars, length, sites.families, core)
     if present.sum() < MIN_ISLANDS:
         return None
-    return _layout(sites, bars, motif, present, whole)
+    # A tip drags streaks off the array's edge, which stop short of the next vertex.
+    profiles = ridges.ridge_profiles(smooth, bars, length)
+    flat = profiles < 0.3 * np.median(profiles[present])
+    present &= ~(flat[:, ::2] & (sites.meeting(present) == 0)).any(axis=1)
+    seen = inside(bars.grid(ridges.PROFILE_PLACES * length, np.zeros(1))[:, 0], height.shape)
+    clipped = ~whole & ((seen & ~flat).any(axis=1) | ~seen.any(axis=1))
+    present[present] = _in_array(sites.ends[present].mean(axis=1))
+    counts = np.bincount(sites.families[present], minlength=len(motif.cell.spans))
+    if present.sum() < MIN_ISLANDS or counts.min() < counts.max() / 4:
+        return None
+    if not ridges.shows_bars(smooth, bars[present], length, sites.families[present]):
+        return None
+    return _layout(sites, bars, motif, present, whole, clipped)
 
 
 def _best_motif(image: Floats, cells: Sequence[Cell]) -> tuple[Periodicity, Motif] | None:
@@ -109,47 +133,21 @@ def _sites(motif: Motif, distortion: Distortion, shape: tuple[int, ...]) -> _Sit
     places = distortion(rigid)
     near = np.flatnonzero(inside(places, shape, -np.abs(motif.matrix).max() / 4).any(axis=1))
     near = near[np.lexsort(np.round(places[near].mean(axis=1)).T)]
-    return _Sites(ends[near], rigid[near], families[near])
-
-
-def _present(height: Floats, bars: Bars, length: float, families: Array, core: Array) -> Array:
-    """Which sites hold a ridge about as tall as those of their neighbours."""
-    along = np.linspace(-1, 1, 7) * min(0.35 * length, 0.25)
-    lines = np.median(sample(height, bars.grid(along, np.array([-0.36, 0, 0.36]))), axis=2)
-    # The lower flank is the substrate even when dust lies on the other.
-    ridges = lines[:, 1] - np.minimum(lines[:, 0], lines[:, 2])
-    seen = inside(bars.centres, height.shape)
-    shares = np.zeros(len(bars))
-    # A tip can draw the bars across the scan taller than those along it.
-    for family in np.unique(families):
-        members = seen & (families == family)
-        if not (members & core).any():
-            continue
-        tall = np.quantile(ridges[members & core], 0.8)
-        if tall > 0:
-            typical = np.median(ridges[members & core & (ridges > tall / 2)])
-            shares[members] = ridges[members] / typical
-    likely = core & (shares > _PRESENT_SHARE)
-    if likely.sum() < MIN_ISLANDS:
-        return np.zeros(len(bars), bool)
-    neighbours = KDTree(bars.centres[likely]).query(bars.centres, min(24, likely.sum()))[1]
-    return np.asarray(shares > _PRESENT_SHARE * np.median(shares[likely][neighbours], axis=1))
+    vertices = _ideal(ends[near], cell).ends
+    assert vertices is not None
+    return _Sites(ends[near], rigid[near], families[near], vertices)
 
 
 def _centred(
     height: Floats, sites: _Sites, distortion: Distortion, present: Array, length: float
 ) -> Distortion:
     """The distortion that puts each bar on its ridge. Unlike a wave's phase, it holds at edges."""
-    sideways = np.linspace(-0.3, 0.3, 13)
     bars = sites.bars(distortion)
-    places = bars.grid(np.linspace(-1, 1, 5) * min(0.3 * length, 0.2), sideways)
-    used = present & inside(places, height.shape).all(axis=(1, 2))
+    errors = ridges.sideways_errors(height, bars, length)
+    used = present & np.isfinite(errors)
     if used.sum() < MIN_ISLANDS:
         return distortion
-    profiles = sample(height, places[used]).mean(axis=2)
-    low, high = profiles.min(axis=1, keepdims=True), profiles.max(axis=1, keepdims=True)
-    ridges = np.maximum(profiles - (0.7 * low + 0.3 * high), 1e-12)
-    errors = ridges @ sideways / ridges.sum(axis=1)
+    errors = errors[used]
     normals, rigid = across(bars.spans[used]), sites.rigid[used].mean(axis=1)
     shifts = bars.centres[used] + errors[:, None] * normals - rigid
     # A weak pull toward the present positions keeps what the ridges leave undecided.
@@ -176,17 +174,19 @@ def _ideal(ends: Floats, cell: Cell) -> Geometry:
     return Geometry.from_edges(steps * cell.grain, vertices.reshape(-1, 2))
 
 
-def _in_array(geometry: Geometry) -> Array:
+def _in_array(centres: Floats) -> Array:
     """Which islands belong to the array, and not to lettering or dirt that happens to fit."""
-    count = len(geometry.centres)
-    pairs = KDTree(geometry.centres).query_pairs(1.55, output_type="ndarray")
+    count = len(centres)
+    pairs = KDTree(centres).query_pairs(1.55, output_type="ndarray")
     links = sparse.coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count))
     groups = connected_components(links, directed=False)[1]
     sizes = np.bincount(groups, minlength=1)
     return np.asarray(sizes[groups] >= sizes.max() / 5)
 
 
-def _layout(sites: _Sites, bars: Bars, motif: Motif, present: Array, whole: Array) -> Layout:
+def _layout(
+    sites: _Sites, bars: Bars, motif: Motif, present: Array, whole: Array, clipped: Array
+) -> Layout:
     ideal = sites.ends.mean(axis=1)
     vertices = sites.ends[present].reshape(-1, 2)
     centre = sites.ends[present][np.linalg.norm(ideal[present] - vertices.mean(0), axis=1).argmin()]
@@ -201,12 +201,12 @@ def _layout(sites: _Sites, bars: Bars, motif: Motif, present: Array, whole: Arra
         )
         gaps = gaps[(outline.find_simplex(flanks) >= 0).all(axis=(1, 2))]
     first, second = motif.cell.basis @ motif.matrix
-    translations = np.array([first, second, first + second, first - second])
+    translations = np.array([first, second, first - second])[: len(motif.cell.spans)]
     return Layout(
         bars[present],
         turned(_ideal(sites.ends[present] - centre[0], motif.cell), _rotation(motif)),
         motif.bar_length,
-        clipped=bars[near & ~whole],
+        clipped=bars[near & clipped],
         missing=bars.centres[gaps],
         translations=np.vstack([translations, -translations]),
     )

@@ -7,6 +7,9 @@ import numpy as np
 from isingbench.arrays import Array, Floats
 from isingbench.problems.geometry import Geometry
 
+MIN_ISLANDS = 12
+"""Fewer do not show a lattice."""
+
 
 def no_points() -> Floats:
     return np.empty((0, 2))
@@ -44,6 +47,9 @@ class Bars:
 
     def __add__(self, other: "Bars") -> "Bars":
         return Bars(np.vstack([self.centres, other.centres]), np.vstack([self.spans, other.spans]))
+
+    def moved(self, shift: Array | tuple[int, int]) -> "Bars":
+        return Bars(self.centres + shift, self.spans)
 
     def grid(self, along: Array, sideways: Array) -> Floats:
         """(islands, sideways, along, 2): points at these shares of a span from each centre."""

@@ -7,8 +7,8 @@ from isingbench.arrays import Array, Floats
 
 
 def level_height(image: Floats) -> Floats:
-    """The height above the substrate, which fills at least a quarter of most rows."""
-    return _level(image, 0.25)
+    """The height above the substrate, which fills at least a tenth of most rows."""
+    return _level(image, 0.1)
 
 
 def level_phase(image: Floats) -> Floats:

@@ -26,7 +26,8 @@ class Motif:
     matrix: Floats
     origin: Floats
     bar_length: float
-    """In edge lengths."""
+    blur: float
+    """The standard deviation of a bar's cross-section. Both are in edge lengths."""
     likeness: float
     """The correlation of the mean cell with the ideal one."""
     repeating: float
@@ -59,6 +60,7 @@ def match_motif(image: Floats, periodicity: Periodicity, cells: Sequence[Cell]) 
                 matrix,
                 origin=shifts[place] @ periodicity.basis,
                 bar_length=shapes[shape][0],
+                blur=shapes[shape][1],
                 likeness=float(likeness.max()),
                 repeating=power / variance,
                 strength=float(likeness.max() ** 2 * power * periodicity.coverage),

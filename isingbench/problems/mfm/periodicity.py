@@ -76,7 +76,7 @@ def follow(image: Floats, basis: Floats) -> Periodicity | None:
     weights = np.minimum(strength[region] / typical, 1) ** 4
     distortion = fit_distortion(
         image.shape,
-        _KNOT_CELLS * cell,
+        min(_KNOT_CELLS * cell, max(image.shape) / 7),
         np.repeat(rigid, 2, axis=0),
         np.tile(np.eye(2), (len(rigid), 1)),
         shifts.ravel(),

@@ -5,14 +5,17 @@ from functools import cached_property
 
 import numpy as np
 from scipy import ndimage, sparse
-from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
+from scipy.special import ndtr
 
-from isingbench.arrays import Floats
+from isingbench.arrays import Array, Floats
 from isingbench.problems.mfm.layout import Bars
 from isingbench.problems.mfm.splines import inside, spline_basis
 
 _SPLINE_VARIANCE = 1 / 3  # a cubic B-spline blurs by this much, in square pixels
+_HIDDEN_WEIGHT = 0.03  # enough to keep the truncated overlaps positive definite
+_MARGIN = 6  # a pole just outside the frame still shows in it
+_FREE_STEPS, _ROUNDING_STEPS = 40, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,41 +27,85 @@ class PoleModel:
     """From an island's centre to each pole, in spans."""
     width: float
     """The standard deviation of a spot, in pixels."""
-    shape: tuple[int, ...]
+    hidden: Array
+    """(rows, columns): the pixels under dust, which count for almost nothing."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.hidden.shape
 
     def render(self, moments: Floats) -> Floats:
         """The image of the islands with these signed strengths."""
-        return self._blur((self._charges.T @ moments).reshape(self.shape))
+        padded = self._blur((self._charges.T @ moments).reshape(self._padded_shape))
+        return np.ascontiguousarray(padded[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN])
 
     def project(self, image: Floats) -> Floats:
         """(islands,): the overlap of the image with each island's own pattern."""
-        return np.asarray(self._charges @ self._blur(image).ravel())
+        weighted = np.pad(np.where(self.hidden, _HIDDEN_WEIGHT * image, image), _MARGIN)
+        return np.asarray(self._charges @ self._blur(weighted).ravel())
 
-    def strengths(self, projections: Floats) -> Floats:
-        """(islands,): the least-squares moments, shrunk where neighbours' poles coincide."""
-        ridge = 0.03 * self.overlaps.diagonal().max() * sparse.eye_array(len(self.bars))
-        return np.asarray(cg(self.overlaps + ridge, projections, rtol=1e-3)[0])
+    def signs(self, projections: Floats) -> Floats:
+        """(islands,): the moments of +-1 that, times one strength, fit best.
+
+        Reversing a closed loop of merged bars hardly changes the image, and a search among signs
+        gets stuck there. So the moments first range freely, which is a convex fit, and are then
+        pushed ever harder toward one size, by accelerated descent.
+        """
+        own, rates = self.overlaps.diagonal(), 1 / (abs(self.overlaps).sum(axis=1) + 1e-12)
+        pushes = np.concatenate([np.zeros(_FREE_STEPS), np.geomspace(0.01, 1, _ROUNDING_STEPS)])
+        moments = ahead = np.zeros_like(projections)
+        strength = np.inf
+        for step, push in enumerate(pushes):
+            slopes = projections - self.overlaps @ ahead + push * own * ahead
+            moved = np.clip(ahead + rates * slopes, -strength, strength)
+            if step == _FREE_STEPS // 2:
+                strength = np.quantile(np.abs(moved), 0.8)
+            elif push and (overlap := moved @ projections) > 0:
+                change = overlap / (moved @ (self.overlaps @ moved))
+                strength, moved = strength * change, moved * change
+            moments, ahead = moved, moved + min(step / (step + 3), 0.85) * (moved - moments)
+        return np.where(moments < 0, -1.0, 1.0)
 
     @cached_property
     def overlaps(self) -> sparse.csr_array:
-        """(islands, islands): the overlap of each pair's patterns."""
-        poles = self.bars.ends(self.reach).reshape(-1, 2)
-        pairs = KDTree(poles).query_pairs(5 * self.width, output_type="ndarray")
-        squared = (np.diff(poles[pairs], axis=1) ** 2).sum(axis=(1, 2))
-        values = np.exp(-squared / (4 * self.width**2))
-        upper = sparse.coo_array((values, pairs.T), shape=(len(poles),) * 2)
-        between = (upper + upper.T + sparse.eye_array(len(poles))) / (4 * np.pi * self.width**2)
-        return sparse.csr_array(self._signs @ between @ self._signs.T)
+        """(islands, islands): the overlap of each pair's patterns, where the image can be seen."""
+        tree = KDTree(self._poles)
+        pairs = tree.query_pairs(5.5 * self.width, output_type="ndarray")
+        first, second = self._poles[pairs.T]
+        values = np.exp(-((first - second) ** 2).sum(axis=1) / (4 * self.width**2))
+        values *= self._share_in_frame((first + second) / 2)
+        upper = sparse.coo_array((values, pairs.T), shape=(tree.n, tree.n))
+        between = upper + upper.T + sparse.diags_array(self._share_in_frame(self._poles))
+        between /= 4 * np.pi * self.width**2
+        covered = KDTree(np.argwhere(self.hidden)[:, ::-1])
+        close = covered.sparse_distance_matrix(tree, 3.5 * self.width, output_type="ndarray")
+        values = np.exp(-((close["v"] / self.width) ** 2) / 2) / (2 * np.pi * self.width**2)
+        spots = sparse.csr_array((values, (close["i"], close["j"])), (covered.n, tree.n))
+        between -= (1 - _HIDDEN_WEIGHT) * (spots.T @ spots)
+        return sparse.csr_array(self._polarities @ between @ self._polarities.T)
+
+    def _share_in_frame(self, middles: Floats) -> Floats:
+        """Of the product of two spots, which is a narrower spot midway between them."""
+        clearances = np.minimum(middles, np.array(self.shape[::-1]) - 1 - middles) + 0.5
+        return np.asarray(ndtr(clearances * np.sqrt(2) / self.width).prod(axis=1))
 
     @cached_property
-    def _signs(self) -> sparse.csr_array:
-        """(islands, poles). A pole outside the frame says nothing, and is left out."""
-        signs = (inside(self.bars.ends(self.reach), self.shape, -0.5) * [-1.0, 1.0]).ravel()
+    def _poles(self) -> Floats:
+        return self.bars.ends(self.reach).reshape(-1, 2)
+
+    @cached_property
+    def _polarities(self) -> sparse.csr_array:
+        """(islands, poles)."""
+        signs = np.tile([-1.0, 1.0], len(self.bars)) * inside(self._poles, self.shape, 2 - _MARGIN)
         return sparse.csr_array((signs, np.arange(len(signs)), np.arange(0, len(signs) + 1, 2)))
 
     @cached_property
     def _charges(self) -> sparse.csr_array:
-        return self._signs @ spline_basis(self.bars.ends(self.reach).reshape(-1, 2), self.shape)
+        return self._polarities @ spline_basis(self._poles + _MARGIN, self._padded_shape)
+
+    @property
+    def _padded_shape(self) -> tuple[int, ...]:
+        return tuple(size + 2 * _MARGIN for size in self.shape)
 
     def _blur(self, image: Floats) -> Floats:
         sigma = np.sqrt(self.width**2 - _SPLINE_VARIANCE)

@@ -13,7 +13,7 @@ from isingbench.problems.mfm.arrangement import connected
 from isingbench.problems.mfm.cells import CELLS
 from isingbench.problems.mfm.confidence import confidences, mixture_odds
 from isingbench.problems.mfm.lattice_fit import fit_lattice
-from isingbench.problems.mfm.layout import Bars, Layout, unit, zoomed
+from isingbench.problems.mfm.layout import Bars, Layout, zoomed
 from isingbench.problems.mfm.levelling import level_height, level_phase
 from isingbench.problems.mfm.read_options import ReadOptions
 from isingbench.problems.mfm.reading import Arrows, Denoising, Reading
@@ -56,7 +56,7 @@ def read(scan: Scan, options: ReadOptions | None = None) -> Reading:
         odds = mixture_odds(contrasts)
     offset_x, offset_y = (poles.centres - layout.bars.centres).mean(axis=0).tolist()
     return Reading(
-        Bars(layout.bars.centres + scan.origin, layout.bars.spans),
+        layout.bars.moved(scan.origin),
         geometry,
         np.where(odds < 0, -1, 1).astype(np.int8),
         confidences(odds),
@@ -66,6 +66,7 @@ def read(scan: Scan, options: ReadOptions | None = None) -> Reading:
         missing_px=layout.missing + scan.origin,
         clipped_px=layout.clipped.centres + scan.origin,
         offset_px=(offset_x, offset_y),
+        explained=registration.explained,
         denoising=denoising,
     )
 
@@ -106,9 +107,11 @@ def _holds(layout: Layout, segments: Segments) -> bool:
     """Whether the separate islands lie on the lattice. Those of a pinwheel, for one, do not."""
     distances, sites = KDTree(layout.bars.centres).query(segments.centres[segments.regular])
     spans = layout.bars.spans[sites]
-    aligned = np.abs((unit(spans) * segments.axes[segments.regular]).sum(axis=1))
+    axes = segments.axes[segments.regular]
+    turns = np.degrees(np.angle((axes @ [1, 1j] / (spans @ [1, 1j])) ** 2)) / 2
     placed = distances < 0.2 * np.linalg.norm(spans, axis=1)
-    return bool(placed.mean() > 0.85 and np.median(aligned) > np.cos(np.radians(8)))
+    # Unequal axes turn a stubby island's ellipse too, but as often one way as the other.
+    return bool(placed.mean() > 0.85 and np.median(np.abs(turns)) < 18 and abs(turns.mean()) < 6)
 
 
 def _register(

@@ -71,6 +71,8 @@ class Reading:
     clipped_px: Floats = field(default_factory=no_points)
     offset_px: tuple[float, float] | None = None
     """How far the phase lies to the right of and below the height."""
+    explained: float | None = None
+    """The share of the cleaned phase's variance that the islands' poles explain."""
     denoising: Denoising | None = None
 
     @property
@@ -167,6 +169,7 @@ class Reading:
             "islands": len(self.state),
             "doubtful": int(self.doubtful.sum()),
             "expected_errors": float((1 - self.confidences).sum()),
+            "explained": self.explained,
             "missing": len(self.missing_px),
             "clipped": len(self.clipped_px),
             "pitch_px": self.pitch_px,

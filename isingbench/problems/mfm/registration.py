@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from isingbench.arrays import Array, Floats
 from isingbench.errors import InputError
@@ -20,6 +19,8 @@ SPAN_PIXELS = 12.0
 _SEARCH_ISLANDS = 1500
 _FIT_PIXELS = 60_000
 _ROUNDS = 7
+_MIN_EXPLAINED = 0.2
+_MAX_CELLS_APART = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,31 +40,38 @@ class Registration:
 def register(height: Floats, phase: Floats, layout: Layout) -> Registration:
     """Fit the offset between the channels, the poles' place and size, and the background."""
     bars = layout.bars + layout.clipped
-    phase = phase - _background(phase)
+    dust = _dust(height, layout.bars)
+    phase = phase - _background(np.where(dust, np.median(phase), phase))
     relief = ndimage.gaussian_filter(height, 0.5)
-    relief -= _background(relief)
-    start = phase - relief * (relief * phase).sum() / (relief * relief).sum()
+    relief -= _background(np.where(dust, np.median(relief), relief))
+    start = phase - relief * (relief * phase)[~dust].sum() / (relief * relief)[~dust].sum()
+    start[dust] = 0
     trials = [
-        PoleModel(Bars(bars.centres + offset, bars.spans), reach, 0.14 * SPAN_PIXELS, phase.shape)
+        PoleModel(bars.moved(offset), reach, 0.14 * SPAN_PIXELS, dust)
         for offset, reach in _offsets(start, layout)
     ]
     model = max(trials, key=lambda trial: _explained_power(trial, start))
-    shift = _whole_cells(start, model, layout.translations)
-    model = replace(model, bars=Bars(model.bars.centres + shift, bars.spans))
-    return _refined(model, phase, start, relief, layout.bar_length)
+    fitted = _refined(model, phase, start, relief, layout.bar_length)
+    # Merged bars fit nearly as well one cell away, so only a refined model can judge that.
+    model = _whole_cells(fitted.model, fitted.phase, layout.translations)
+    if model is fitted.model:
+        return fitted
+    moved = _refined(model, phase, start, relief, layout.bar_length)
+    return moved if moved.explained > fitted.explained else fitted
 
 
 def check_match(registration: Registration, height: Floats, phase: Floats) -> None:
     """Refuse a phase image whose poles are not at these islands' ends."""
     centred = np.array([(image - _background(image)).ravel() for image in (height, phase)])
     (heights, shared), (_, phases) = centred @ centred.T
-    if shared**2 > 0.8 * heights * phases and registration.explained < 0.6:
+    standing_out, explained = prominence(registration), registration.explained
+    if shared**2 > 0.5 * heights * phases and (explained < 0.6 or standing_out < 2):
         raise InputError(
             "the phase image repeats the height and shows no poles; "
             "give the lift pass as the phase, or choose it with --phase-channel"
         )
     needed = 1.2 + 2.5 / np.sqrt(len(registration.signs))
-    if not prominence(registration) > needed:
+    if not (standing_out > needed and explained > _MIN_EXPLAINED):
         raise InputError(
             "the images do not match: the phase shows no poles at the ends of the islands in the "
             "height; give two channels of one scan, or choose another --phase-channel"
@@ -90,13 +98,20 @@ def _background(image: Floats) -> Floats:
     return image
 
 
-def _signs(model: PoleModel, projections: Floats) -> Floats:
-    return np.where(model.strengths(projections) < 0, -1.0, 1.0)
+def _dust(height: Floats, bars: Bars) -> Array:
+    """The pixels in and around specks that are broad and stand well above the islands."""
+    smooth = ndimage.gaussian_filter(height, 0.08 * SPAN_PIXELS)
+    window = 2 * round(SPAN_PIXELS) + 1
+    smooth -= ndimage.uniform_filter(ndimage.grey_opening(smooth, window), window)
+    crests = sample(smooth, bars.grid(np.linspace(-0.5, 0.5, 7), np.zeros(1))).max(axis=(1, 2))
+    specks = smooth > 1.4 * np.quantile(crests, 0.75)
+    hidden = ndimage.binary_dilation(specks, iterations=round(0.15 * SPAN_PIXELS))
+    return np.asarray(hidden if hidden.mean() < 0.5 else np.zeros_like(hidden))
 
 
 def _explained_power(model: PoleModel, phase: Floats) -> float:
     projections = model.project(phase)
-    signs = _signs(model, projections)
+    signs = model.signs(projections)
     return float((signs @ projections) ** 2 / (signs @ model.overlaps @ signs))
 
 
@@ -124,33 +139,16 @@ def _offsets(phase: Floats, layout: Layout) -> list[tuple[Floats, float]]:
     return [(offsets[peaks][peak].astype(float), float(chosen[peak])) for peak in order]
 
 
-def _whole_cells(phase: Floats, model: PoleModel, translations: Floats) -> Floats:
+def _whole_cells(model: PoleModel, phase: Floats, translations: Floats) -> PoleModel:
     """The part of the offset that only the array's edges and gaps can tell."""
-    smooth = ndimage.gaussian_filter(phase, model.width)
-    tree = KDTree(model.bars.centres)
-
-    def contrasts(step: Floats, shift: Floats) -> Floats:
-        """Of the sites that `step` adds to the array, which lies at `shift`."""
-        beyond = tree.query(model.bars.centres + step, distance_upper_bound=0.35 * SPAN_PIXELS)[0]
-        ends = model.bars[np.isinf(beyond)].ends(model.reach) + step + shift
-        ends = ends[inside(ends, phase.shape, SPAN_PIXELS / 2).all(axis=1)]
-        return np.abs(np.diff(sample(smooth, ends), axis=1)).ravel()
-
-    def gain(step: Floats, shift: Floats) -> float:
-        won, lost = contrasts(step, shift), contrasts(-step, shift + step)
-        if min(len(won), len(lost)) < 8:
-            return 0.0
-        error = np.sqrt(won.var() / len(won) + lost.var() / len(lost))
-        clear = won.mean() > max(1.3 * lost.mean(), lost.mean() + 4 * error)
-        return float(won.mean() - lost.mean()) if clear else 0.0
-
-    shift = np.zeros(2)
-    for _ in range(6):
-        gains = [gain(step, shift) for step in translations]
-        if max(gains, default=0) <= 0:
+    power = _explained_power(model, phase)
+    for _ in range(_MAX_CELLS_APART if len(translations) else 0):
+        moved = [replace(model, bars=model.bars.moved(step)) for step in translations]
+        powers = [_explained_power(trial, phase) for trial in moved]
+        if max(powers) < 1.005 * power:
             break
-        shift = shift + translations[np.argmax(gains)]
-    return shift
+        model, power = moved[np.argmax(powers)], max(powers)
+    return model
 
 
 def _near_islands(model: PoleModel) -> Array:
@@ -164,7 +162,7 @@ def _refined(
     model: PoleModel, phase: Floats, start: Floats, relief: Floats, bar_length: float
 ) -> Registration:
     """Alternate between the signs and a Gauss-Newton step in everything else."""
-    near = _near_islands(model)
+    near = _near_islands(model) & ~model.hidden
     pixels = np.flatnonzero(near)
     pixels = np.sort(np.random.default_rng(0).permutation(pixels)[:_FIT_PIXELS])
     size = np.array(phase.shape[::-1])
@@ -174,7 +172,7 @@ def _refined(
     terms = np.array(monomials(*(2 * places / size - 1).T, degree))
     lines, cleaned = np.zeros_like(phase), start
     for _ in range(_ROUNDS):
-        signs = _signs(model, model.project(cleaned))
+        signs = model.signs(model.project(cleaned))
         image = model.render(signs)
         longer = replace(model, reach=model.reach + 0.02).render(signs)
         at = _neighbourhood(image, pixels)
@@ -200,21 +198,21 @@ def _refined(
         residual = phase - amplitude * image - crosstalk * relief
         peak = amplitude / (2 * np.pi * model.width**2)
         limit = max(2.5 * peak, 4 * robust_spread((residual - lines).ravel()[pixels]))
-        bounded = np.clip(residual - lines, -limit, limit)
+        bounded = np.clip(residual - lines, -limit, limit) * ~model.hidden
         change = bounded.mean(axis=1, keepdims=True) + np.zeros_like(bounded)
         change += _background(bounded - change)
         lines += change
-        cleaned = amplitude * image + bounded - change
+        cleaned = (amplitude * image + bounded - change) * ~model.hidden
         reach, width, *slopes = np.array(changes) / amplitude
         moves = np.transpose(monomials(*(2 * model.bars.centres / size - 1).T, degree))
         moves = np.clip(moves @ np.reshape(slopes, (2, -1)).T, -1, 1)
         model = PoleModel(
-            Bars(model.bars.centres + moves, model.bars.spans),
+            model.bars.moved(moves),
             float(np.clip(model.reach + np.clip(reach, -0.04, 0.04), bar_length / 2 - 0.2, 0.47)),
             float(np.clip(model.width + np.clip(width, -0.4, 0.4), 0.8, 0.4 * SPAN_PIXELS)),
-            model.shape,
+            model.hidden,
         )
-    signs = _signs(model, model.project(cleaned))
+    signs = model.signs(model.project(cleaned))
     seen, fitted = (ndimage.gaussian_filter(x, 1.0)[near] for x in (cleaned, model.render(signs)))
     explained = (seen @ fitted) ** 2 / ((seen @ seen) * (fitted @ fitted) or 1.0)
     return Registration(model, cleaned, start, signs, float(explained))

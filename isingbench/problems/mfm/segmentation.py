@@ -13,7 +13,7 @@ from isingbench.problems.mfm.arrangement import arrange
 from isingbench.problems.mfm.layout import Bars, Layout
 from isingbench.problems.mfm.levelling import without_spikes
 
-MIN_SEGMENTS = 4
+MIN_SEGMENTS = 6
 MIN_REGULAR_SHARE = 0.7
 _MIN_ASPECT = 1.4
 _UNIFORM_ELLIPSE_TO_BAR = 0.92  # a rounded bar is this much of the ellipse with its moments
@@ -29,6 +29,8 @@ class Segments:
     clipped: Array
     regular: Array
     """Elongated, convex, and as wide as most."""
+    standard: Array
+    """Regular, and of the usual length too."""
     unread: Array
     """Large enough to hide an island, but not shaped like one."""
     regular_share: float
@@ -40,15 +42,21 @@ def find_segments(height: Floats, *, quick: bool = False) -> Segments | None:
 
     `quick` parts no islands that touch.
     """
-    best: Segments | None = None
+    attempts = []
     for labels in _labellings(without_spikes(height, 0.01)):
-        segments = _measure(labels)
-        if segments and (best is None or segments.regular_share > best.regular_share + 0.01):
-            best = segments
-        if quick or (best and best.regular_share > 0.97):
+        if (segments := _measure(labels)) is not None:
+            attempts.append((labels, segments))
+        if quick or (segments and segments.regular_share > 0.999):
             break
-    enough = best and best.regular_share >= MIN_REGULAR_SHARE and best.regular.sum() >= MIN_SEGMENTS
-    return best if enough else None
+    if len(attempts) > 1:
+        segments = _measure(_combined(attempts))
+    elif attempts:
+        segments = attempts[0][1]
+    if not attempts or segments is None or segments.regular.sum() < MIN_SEGMENTS:
+        return None
+    # Grains and dirt come in all sizes, and islands in one or two.
+    alike = segments.standard.sum() >= 0.6 * segments.regular.sum()
+    return segments if alike and segments.regular_share >= MIN_REGULAR_SHARE else None
 
 
 def segment_layout(segments: Segments) -> Layout:
@@ -86,9 +94,23 @@ def _labellings(height: Floats) -> Iterator[Array]:
     distances = ndimage.distance_transform_edt(mask)
     deep = distances > 0.6 * _half_width(distances)
     yield watershed(-distances, ndimage.label(deep)[0], mask=mask)
-    for share in (0.35, 0.6):
+    for share in (0.35, 0.6, 0.8):
         tall = smooth > low + share * (np.quantile(smooth[mask], 0.9) - low)
         yield watershed(-smooth, ndimage.label(deep & tall)[0], mask=mask)
+
+
+def _combined(attempts: list[tuple[Array, Segments]]) -> Array:
+    """Each island from the mildest attempt that parts it from its neighbours, then the rest."""
+    best = max((segments for _, segments in attempts), key=lambda each: each.regular_share)
+    length = np.median(best.lengths[best.regular]) if best.regular.any() else np.inf
+    combined = np.zeros_like(attempts[0][0])
+    for labels, segments in attempts:
+        wanted = segments.regular & (np.abs(segments.lengths / length - 1) < 0.25)
+        taken = np.bincount(labels.ravel(), combined.ravel() > 0)[1:]
+        fresh = np.concatenate([[False], wanted & (taken == 0)])[labels]
+        combined[fresh] = labels[fresh] + combined.max()
+    rest = ndimage.label((attempts[0][0] > 0) & (combined == 0))[0]
+    return np.where(rest > 0, rest + combined.max(), combined)
 
 
 def _half_width(distances: Floats) -> float:
@@ -130,6 +152,7 @@ def _measure(labels: Array) -> Segments | None:
         lengths * _UNIFORM_ELLIPSE_TO_BAR,
         clipped & (areas > area / 10),
         regular,
+        standard=regular & (np.abs(lengths / length - 1) < 0.25),
         unread=~regular & ~clipped & (areas > area),
         regular_share=float(areas[regular].sum() / areas[~clipped].sum()),
     )

@@ -4,6 +4,7 @@ A point is (column, row), and any array of points has that pair as its last axis
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,7 @@ def fit_distortion(
     return Distortion(solution.reshape(2, rows, columns), spacing)
 
 
+@lru_cache(maxsize=2)
 def _roughness(rows: int, columns: int) -> Any:
     """Curvature costs little, so that a drifting pitch is followed out to the frame's edge."""
 
