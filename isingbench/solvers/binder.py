@@ -15,7 +15,6 @@ from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, Result, solver
 from isingbench.solvers.sampling.ferromagnet import (
     MAX_SIZE,
-    default_samples,
     lattice_and_exchange,
     size_ladder,
     why_unsuitable,
@@ -32,8 +31,8 @@ class BinderParams(Params):
         None,
         ge=50_000,
         le=10**12,
-        description="Independent samples of the largest size: 1e6, or more below L=32. "
-        "A time limit overrides it",
+        description="Independent samples of the largest size: 1e6, more below L=32, "
+        "or as many as fit a time limit",
     )
     max_size: int = Field(
         64,
@@ -58,13 +57,14 @@ def binder(problem: Problem, params: BinderParams, context: Context) -> Result:
     from isingbench.solvers.sampling.study import Study
 
     lattice, exchange = lattice_and_exchange(problem)
+    study = Study(lattice.kind, context)
     sizes = size_ladder(min(lattice.size, params.max_size))
     return estimate_tc(
         problem,
-        Study(lattice.kind, context),
+        study,
         Observable(blocks=1, measure=magnetisation_powers, statistic=cumulant),
         sizes=sizes,
-        samples=params.samples or default_samples(1_000_000, sizes[-1]),
+        samples=params.samples or study.default_samples(1_000_000, sizes[-1]),
         temperatures=params.temperatures,
         scan_name="thermodynamics",
         scan_columns=lambda histogram: thermodynamics(histogram, exchange),

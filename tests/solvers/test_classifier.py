@@ -19,6 +19,15 @@ def test_the_tutorial_crosses_near_2_30_and_says_that_it_is_biased():
     assert result.tables["confidence"]["temperature"] / 3 == pytest.approx(temperatures)
 
 
+@pytest.mark.parametrize(
+    "spec",
+    ["samples=10000,temperatures=0", "preset=tutorial,steps=40,learning_rate=0.02,networks=2"],
+)
+def test_threads_do_not_change_the_result(spec):
+    one, two = (solve(ising(L=16), f"classifier:{spec}", threads=n).result for n in (1, 2))
+    assert (one.tc, one.tc_error) == (two.tc, two.tc_error)
+
+
 def test_the_crossing_is_interpolated_between_neighbouring_temperatures():
     confidences = np.array([1, 0.9, 0.8, 0.7, 0.6, 0.2, 0.1, 0])
     assert half_crossing(confidences) == pytest.approx(2.278 + (2.469 - 2.278) / 4)

@@ -74,9 +74,16 @@ def test_a_time_limit_that_is_too_short_gives_no_number(spec):
 
 
 def test_a_time_limit_sets_the_work_and_leaves_out_sizes_that_it_cannot_afford():
-    outcome = solve(ising(L=128), "binder:samples=1e12,max_size=128", time_limit=2)
+    outcome = solve(ising(L=128), "binder:max_size=128", time_limit=2)
     assert abs(outcome.result.tc - EXACT_TC["square"]) < 5 * outcome.result.tc_error
     assert "time limit allowed sizes" in outcome.result.notes[0]
+
+
+def test_a_given_number_of_samples_is_kept_to_under_a_long_time_limit():
+    result = solve(ising(L=12), "binder:samples=50000,temperatures=0", time_limit=60).result
+    sampling = result.tables["sampling"]
+    independent = sampling["measurements"] / (2 * sampling["autocorrelation_time"])
+    assert independent[-1] == pytest.approx(50_000, rel=0.05)
 
 
 def test_an_interrupted_run_is_recorded_as_such(tmp_path):

@@ -14,7 +14,7 @@ def draw(run: StoredRun) -> Figure:
     figure = new_figure(3.8 * len(curves) + 2.2, 4.2)
     critical.add_title(figure, run)
     panels = figure.subplot_mosaic(
-        [[*curves, "cold"], [*curves, "hot"]],  # type: ignore[arg-type]
+        [[*curves, "cold"], [*curves, "hot"]],
         width_ratios=[2] * len(curves) + [1],
     )
     if "confidence" in panels:

@@ -1,6 +1,7 @@
 """The phase classifier: one hidden layer of ReLU units and a softmax over the two phases."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,17 @@ def with_flipped(states: Array) -> Array:
     return np.concatenate([states, -states], dtype=np.float32)
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """More threads would reorder sums, and so change the result of a seed."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def train(
     ordered: Array,
     disordered: Array,
@@ -68,16 +80,18 @@ def train(
         {"params": [first_biases, second_biases]},
     ]
     optimiser = torch.optim.Adam(groups, lr=params.learning_rate)
-    for _ in range(params.steps):
-        if should_stop():
-            raise Stopped
-        optimiser.zero_grad()
-        hidden = torch.addmm(first_biases.flatten(0, 1), first.flatten(0, 1), inputs).relu_()
-        outputs = torch.baddbmm(second_biases, second, hidden.view(count, params.hidden, -1))
-        torch.nn.functional.binary_cross_entropy_with_logits(
-            outputs[:, 1] - outputs[:, 0], labels.expand(count, -1), shares, reduction="sum"
-        ).backward()
-        optimiser.step()
+    # Adam's first use imports modules, after which the harness sets torch's threads again.
+    with _one_thread():
+        for _ in range(params.steps):
+            if should_stop():
+                raise Stopped
+            optimiser.zero_grad()
+            hidden = torch.addmm(first_biases.flatten(0, 1), first.flatten(0, 1), inputs).relu_()
+            outputs = torch.baddbmm(second_biases, second, hidden.view(count, params.hidden, -1))
+            torch.nn.functional.binary_cross_entropy_with_logits(
+                outputs[:, 1] - outputs[:, 0], labels.expand(count, -1), shares, reduction="sum"
+            ).backward()
+            optimiser.step()
     trained = first, first_biases[..., 0], second.diff(dim=1)[:, 0], second_biases.diff(dim=1)[:, 0]
     return [
         Network(*arrays) for arrays in zip(*(t.numpy(force=True) for t in trained), strict=True)

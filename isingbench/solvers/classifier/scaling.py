@@ -12,7 +12,6 @@ from isingbench.solvers.classifier.network import require_learning, train
 from isingbench.solvers.classifier.settings import BLOCKS, ClassifierParams
 from isingbench.solvers.interface import Context, Result
 from isingbench.solvers.sampling.ferromagnet import (
-    default_samples,
     lattice_and_exchange,
     size_ladder,
 )
@@ -48,7 +47,7 @@ def across_sizes(problem: Problem, params: ClassifierParams, context: Context) -
         study,
         Observable(BLOCKS, measure, statistic=lambda means: means[0]),
         sizes=sizes,
-        samples=params.samples or default_samples(300_000, sizes[-1]),
+        samples=params.samples or study.default_samples(300_000, sizes[-1]),
         temperatures=params.temperatures,
         scan_name="confidence",
         scan_columns=columns,

@@ -26,8 +26,8 @@ class ClassifierParams(Params):
         None,
         ge=100,
         le=10**12,
-        description="Independent samples of the largest size: 3e5, or more below L=32. "
-        "A time limit overrides it. Tutorial: of each temperature, 2000",
+        description="Independent samples of the largest size: 3e5, more below L=32, "
+        "or as many as fit a time limit. Tutorial: of each temperature, 2000",
     )
     hidden: int = Field(10, ge=2, le=256, description="Hidden ReLU units")
     steps: int = Field(150, ge=10, le=10**6, description="Full-batch Adam steps")

@@ -34,7 +34,7 @@ class Records:
 
 
 class Chain:
-    """The replicas start fully ordered. Work raises `Stopped` once `should_stop` says so."""
+    """Each replica starts all up or all down. Work raises `Stopped` once `should_stop` says so."""
 
     def __init__(
         self,
@@ -48,7 +48,8 @@ class Chain:
         self.n_sites, coordination = self.graph.neighbours.shape
         rows = self.n_sites + 1, len(self.graph.bonds), self.n_sites, 4
         self._replicas = Replicas(*(aligned_zeros((n, WORDS), np.dtype(np.uint64)) for n in rows))
-        self._replicas.random_state[:] = np.random.PCG64(seed).random_raw((4, WORDS))
+        words = np.random.PCG64(seed).random_raw((5, WORDS))
+        self._replicas.random_state[:], self._replicas.spins[:-1] = words[:4], words[4]
         costs = np.maximum(0, 2 * coordination - 4 * np.arange(3))
         self._flip_digits = binary_digits(np.exp(-costs / temperature))
         self._bond_digits = binary_digits(-np.expm1(np.array([-2 / temperature])))

@@ -39,11 +39,6 @@ def lattice_and_exchange(problem: Problem) -> tuple[Lattice, float]:
     return problem.lattice, -float(problem.couplings[0])
 
 
-def default_samples(at_size_32: int, largest: int) -> int:
-    """A smaller lattice gets more samples, so that it is given about as much work."""
-    return at_size_32 * max(32, largest) ** 2 // largest**2
-
-
 def size_ladder(largest: int, multiple: int = 1) -> list[int]:
     """At least five multiples of `multiple` from 4 to `largest`, if as many exist, evenly spread.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from isingbench.arrays import Array, Floats, Spins, Table
+from isingbench.arrays import Floats, Spins, Table
 from isingbench.problems.lattices.ising import sites_and_bonds
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Result
@@ -23,7 +23,7 @@ def estimate_tc(
     observable: Observable,
     *,
     sizes: Sequence[int],
-    samples: int,
+    samples: float,
     temperatures: int,
     scan_name: str,
     scan_columns: Callable[[Histogram], Mapping[str, Floats]],
@@ -76,9 +76,10 @@ def configurations(chains: Sequence[Chain], exchange: float) -> Table:
     }
 
 
-def _typical(states: Spins) -> Array:
+def _typical(states: Spins) -> Spins:
     """The state of median |m|."""
-    return states.take(np.argsort(np.abs(states.sum(axis=1)))[len(states) // 2], axis=0)
+    typical: Spins = states[np.argsort(np.abs(states.sum(axis=1)))[len(states) // 2]]
+    return typical
 
 
 def _sampling(histograms: Sequence[Histogram], exchange: float) -> dict[str, Floats]:

@@ -54,6 +54,12 @@ class Study:
         coordination = len(graph_of(Lattice(self.kind, 4)).slots)
         return coordination / 4, float(coordination)
 
+    def default_samples(self, at_size_32: int, largest: int) -> float:
+        """Enough to fill a time limit. Without one, a small lattice gets the work of L = 32."""
+        if self.context.remaining() < math.inf:
+            return math.inf
+        return at_size_32 * max(32, largest) ** 2 // largest**2
+
     def seed(self) -> np.random.SeedSequence:
         """The next seed. Only the solver's own thread may ask, so that their order is fixed."""
         return self._seeds.spawn(1)[0]
@@ -88,8 +94,8 @@ class Study:
 
     def find_window(self, observable: Observable) -> float:
         """Cool two small lattices from the mean-field temperature until their curves cross."""
-        _, temperature = self.plain_temperatures
-        while True:
+        cold, temperature = self.plain_temperatures
+        while temperature > cold:
             temperature *= _COOLING
             points = [Point(size, temperature, _SEARCH_SAMPLES) for size in (4, 8)]
             pair = self.histograms(observable, points)
@@ -99,6 +105,7 @@ class Study:
             # Far above Tc both are near 0, and noise could put either on top.
             if large >= max(small, 0.3):
                 return temperature / math.sqrt(_COOLING)
+        raise Declined("the curves of small lattices never cross; go back to the default settings")
 
     def affordable(self, sizes: Sequence[int], temperature: float) -> Sequence[int]:
         """The leading `sizes` that the time limit can pay for, judged by timing a small one."""
@@ -111,12 +118,12 @@ class Study:
         return sizes[: max(LEAST_SIZES, int(np.sum(needed < self.context.remaining())))]
 
     def critical_curves(
-        self, observable: Observable, sizes: Sequence[int], samples: int
+        self, observable: Observable, sizes: Sequence[int], samples: float
     ) -> list[Curve]:
         """Sample rising sizes, each at the crossing of those before it.
 
         The largest gets `samples`, and others more by the inverse of their size, which about
-        minimises the error of Tc. Under a time limit they share the time in those proportions.
+        minimises the error of Tc. A time limit is shared in the same proportions.
         """
         temperature = self.find_window(observable)
         sizes = self.affordable(sizes, temperature)
@@ -124,15 +131,16 @@ class Study:
         kept_back = _SCAN_SHARE * self.context.remaining() + _SPARE_SECONDS
         curves: list[Curve] = []
         for index, size in enumerate(sizes):
+            total = samples * sizes[-1] / size
             if kept_back == math.inf:
-                total = samples * sizes[-1] / size
                 chains = min(_MOST_CHAINS, 2 ** max(1, int(math.log2(total / _SAMPLES_PER_CHAIN))))
-                each, seconds = total / chains, math.inf
+                seconds = math.inf
             else:
-                chains, each = self.context.threads, math.inf
+                chains = self.context.threads
                 share = shares[index] / shares[index:].sum()
                 seconds = share * (self.context.remaining() - kept_back)
-            parts = self.histograms(observable, [Point(size, temperature, each)] * chains, seconds)
+            point = Point(size, temperature, total / chains)
+            parts = self.histograms(observable, [point] * chains, seconds)
             if sum(part.count for part in parts) < _SEARCH_SAMPLES and len(curves) < LEAST_SIZES:
                 # There is no Tc without this size, so it takes time from the larger ones.
                 parts += self.histograms(observable, [Point(size, temperature, _SEARCH_SAMPLES)])

@@ -96,6 +96,11 @@ def test_replicas_that_start_alike_are_independent():
     assert energies.mean(axis=1).var() * 512 / energies.var() == pytest.approx(1, abs=0.1)
 
 
+def test_cold_replicas_have_both_signs_equally():
+    states = Chain(Lattice("square", 8), 1.0, 0).equilibrate().states()
+    assert abs(states.mean()) < 4 / np.sqrt(512)
+
+
 def test_autocorrelation_time_of_an_autoregressive_series():
     series = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(600, 512)), axis=0)
     assert autocorrelation_time(series[100:]) == pytest.approx(0.5 * 1.8 / 0.2, rel=0.05)
