@@ -239,7 +239,7 @@ def sweep_dense(
                 queue[queued] = lane
                 queued += np.uint64(accepted[lane] != 0)
             while served < queued:
-                lane = np.int64(queue[served])
+                lane = int(np.int64(queue[served]))
                 served += _ONE
                 up, ahead = kept.tile_words[lane, tile], ~(accepted[lane] ^ (accepted[lane] - _ONE))
                 site = first + lowest_bit(accepted[lane])
@@ -248,7 +248,7 @@ def sweep_dense(
                 accepted[lane] = _accepted(up, fields, limits) & ahead & real
                 queue[queued] = lane
                 queued += np.uint64(accepted[lane] != 0)
-            total += np.int64(served)
+            total += int(np.int64(served))
             _spread_flips(matrix, kept, flips, tile)
     store_streams(streams, low, high)
     _publish(kept, words)
