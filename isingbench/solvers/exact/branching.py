@@ -13,21 +13,22 @@ from isingbench.solvers.exact.relaxation import Relaxation
 from isingbench.solvers.exact.separation import separate
 
 MOST_OPEN_NODES = 100_000
-Settles = Callable[[int, int], bool]
-"""Whether a bound (the second argument) is close enough to the best energy (the first)."""
+Enough = Callable[[int], int]
+"""The least bound that is close enough to a given best energy."""
 
 
 class BranchAndCut:
     """A tree of subproblems, lowest bound first, that share one LP and its cuts."""
 
-    def __init__(self, graph: Graph, best: Incumbent, settles: Settles, budget: Budget) -> None:
-        self._graph, self._best, self._settles, self._budget = graph, best, settles, budget
+    def __init__(self, graph: Graph, best: Incumbent, enough: Enough, budget: Budget) -> None:
+        self._graph, self._best, self._enough, self._budget = graph, best, enough, budget
         self._relaxation = Relaxation(graph, budget)
         self._open: list[tuple[int, tuple[int, ...]]] = []
         self._fixings: tuple[int, ...] = ()
         self._bounds = [graph.floor]  # of the current subproblem, after each round
         self._closed_bound = best.energy
         self._rng = np.random.default_rng(0)
+        self._bounds_by_value = np.full((2, len(graph.weights)), graph.floor)
         self.finished = False
         self.nodes = 1
 
@@ -35,6 +36,15 @@ class BranchAndCut:
     def bound(self) -> int:
         waiting = (node[0] for node in self._open[:1])
         return self._rounded_up(min(self._closed_bound, self._bounds[-1], *waiting))
+
+    def decided_edges(self) -> tuple[Array, int]:
+        """Edges on which only hopeless states differ from the best; and a bound on those."""
+        whole = self._graph.products(self._best.state) > 0
+        bounds = np.where(whole, self._bounds_by_value[1], self._bounds_by_value[0])
+        bounds = np.minimum(bounds, self._best.energy)
+        bounds += (self._best.energy - bounds) % self._graph.energy_step
+        edges = np.flatnonzero(bounds >= self._enough(self._best.energy))
+        return edges, int(bounds[edges].min(initial=self._best.energy))
 
     def step(self, work: float) -> None:
         """Solve the LP, within `work` steps; then cut, branch, or go to the next subproblem."""
@@ -45,6 +55,9 @@ class BranchAndCut:
             self._bounds[-1] = bound
             return
         self._bounds.append(bound)
+        if not self._fixings:
+            surcharges = self._relaxation.states.surcharges(solution.reduced_costs)
+            self._bounds_by_value = np.maximum(self._bounds_by_value, solution.bound + surcharges)
         self._budget.spent += 500_000 + 400 * len(graph.weights)
         state = rounded(graph, solution.cut)
         if not self._is_settled(bound):
@@ -69,7 +82,7 @@ class BranchAndCut:
         self._advance()
 
     def _is_settled(self, bound: int) -> bool:
-        return self._settles(self._best.energy, self._rounded_up(bound))
+        return self._rounded_up(bound) >= self._enough(self._best.energy)
 
     def _rounded_up(self, bound: int) -> int:
         return bound + (self._best.energy - bound) % self._graph.energy_step

@@ -43,7 +43,7 @@ def prove(
 
     minimum = minimise(
         encoding.graph,
-        lambda energy, bound: energy - bound <= slack,
+        lambda energy: energy - slack,
         budget,
         suggest=between_rounds,
         report=lambda state: annealer.keep(encoding.spins(state)),

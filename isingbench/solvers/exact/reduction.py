@@ -21,6 +21,9 @@ class Reduction:
     """For each node of `graph`, a node of the larger graph that has the same spin."""
     lifts: tuple[Lift, ...]
 
+    def then(self, later: "Reduction") -> "Reduction":
+        return Reduction(later.graph, self.survivors[later.survivors], self.lifts + later.lifts)
+
     def lift(self, state: Spins) -> Spins:
         for step in reversed(self.lifts):
             state = step(state)
@@ -29,18 +32,23 @@ class Reduction:
 
 def reduce(graph: Graph, budget: Budget) -> Reduction:
     """Apply the rules in rounds, until a round removes next to nothing."""
-    lifts: list[Lift] = []
-    survivors = np.arange(graph.n_nodes)
-    while len(graph.weights) and not budget.exhausted():
-        before = graph.n_nodes
-        budget.spent += 150 * len(graph.weights)
+    reduction = Reduction(graph, np.arange(graph.n_nodes), ())
+    while len(reduction.graph.weights) and not budget.exhausted():
+        before = reduction.graph.n_nodes
+        budget.spent += 150 * len(reduction.graph.weights)
         for rule in (_merge_dominant_edges, _replace_stars):
-            if len(graph.weights) and (step := rule(graph)):
-                graph, survivors = step.graph, survivors[step.survivors]
-                lifts += step.lifts
-        if graph.n_nodes >= 0.999 * before:
+            if len(reduction.graph.weights) and (step := rule(reduction.graph)):
+                reduction = reduction.then(step)
+        if reduction.graph.n_nodes >= 0.999 * before:
             break
-    return Reduction(graph, survivors, tuple(lifts))
+    return reduction
+
+
+def merge(graph: Graph, tails: Array, heads: Array, products: Spins) -> Reduction:
+    """Make one node of each cluster of pairs whose products `s_i s_j` are given."""
+    labels, signs = join(graph.n_nodes, tails, heads, products)
+    roots = np.unique(labels, return_index=True)[1]
+    return Reduction(graph.contracted(labels, signs), roots, (lambda state: signs * state[labels],))
 
 
 def _merge_dominant_edges(graph: Graph) -> Reduction | None:
@@ -58,14 +66,12 @@ def _merge_dominant_edges(graph: Graph) -> Reduction | None:
     edges, lone = named[named >= 0], np.flatnonzero(strengths == 0)
     if not len(edges) and not len(lone):
         return None
-    labels, signs = join(
-        graph.n_nodes,
+    return merge(
+        graph,
         np.concatenate([graph.tails[edges], lone]),
         np.concatenate([graph.heads[edges], np.full_like(lone, graph.tails[0])]),
         np.concatenate([-np.sign(graph.weights[edges]), np.ones_like(lone)]).astype(np.int8),
     )
-    roots = np.unique(labels, return_index=True)[1]
-    return Reduction(graph.contracted(labels, signs), roots, (lambda state: signs * state[labels],))
 
 
 def _replace_stars(graph: Graph) -> Reduction | None:

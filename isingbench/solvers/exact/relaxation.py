@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, vstack
 
 from isingbench.arrays import Array, Floats
 from isingbench.solvers.exact.budget import Budget
-from isingbench.solvers.exact.cliques import cover_with_cliques
+from isingbench.solvers.exact.clique_states import clique_states
 from isingbench.solvers.exact.graph import Graph
 from isingbench.solvers.exact.separation import Cuts
 
@@ -38,6 +38,8 @@ class Solution:
     """(edges,): x."""
     bound: int
     """On the energy of every state with the fixed edges, however the solve ended."""
+    reduced_costs: Array
+    """(columns,): of the dual solution that gives `bound`."""
     paused: bool
     """Whether it was cut short, and another solve would go on from there."""
 
@@ -47,7 +49,7 @@ class Relaxation:
 
     def __init__(self, graph: Graph, budget: Budget) -> None:
         self._graph, self._budget = graph, budget
-        self._columns, self._clique_starts = _clique_states(graph)
+        self.states = clique_states(graph)
         self._unit = float(np.abs(graph.weights).mean()) / MEAN_COST
         self._cuts = Cuts(csr_array((0, len(graph.weights)), dtype=np.int64), np.empty(0, np.int64))
         self._idle = np.empty(0, np.int64)
@@ -56,21 +58,21 @@ class Relaxation:
         self._highs: Any = highspy.Highs()
         for option, value in OPTIONS.items():
             self._highs.setOptionValue(option, value)
-        count = self._columns.shape[1]
+        count = self.states.cutting.shape[1]
         columns = np.arange(count, dtype=np.int32)
         self._highs.addVars(count, np.zeros(count), np.ones(count))
         # Without a fixed way to break ties, each round lands on another optimum and cuts in vain.
         jitter = np.random.default_rng(0).uniform(-JITTER, JITTER, len(graph.weights))
         weights = graph.weights + jitter * graph.energy_step / len(jitter)
-        costs = self._columns.T @ (-2 * weights) / self._unit
+        costs = self.states.cutting.T @ (-2 * weights) / self._unit
         self._highs.changeColsCost(count, columns, costs)
-        cliques = csr_array((np.ones(count), columns, np.append(self._clique_starts, count)))
+        cliques = csr_array((np.ones(count), columns, np.append(self.states.firsts, count)))
         cliques = cliques[np.diff(cliques.indptr) > 1]
         self._n_clique_rows = cliques.shape[0]
         self._add_rows(cliques, np.full(cliques.shape[0], -np.inf), 1)
 
     def add(self, cuts: Cuts, fixings: Array | int = -1) -> None:
-        self._add_rows(cuts.matrix @ self._columns, cuts.limits, np.inf)
+        self._add_rows(cuts.matrix @ self.states.cutting, cuts.limits, np.inf)
         self._cuts = Cuts(
             vstack([self._cuts.matrix, cuts.matrix], format="csr"),
             np.concatenate([self._cuts.limits, cuts.limits]),
@@ -118,21 +120,22 @@ class Relaxation:
         values, duals = np.zeros(highs.getNumCol()), np.zeros(highs.getNumRow())
         if solution.value_valid and solution.dual_valid:
             values, duals = np.nan_to_num(solution.col_value), np.nan_to_num(solution.row_dual)
-        cut = np.clip(self._columns @ values, 0, 1)
+        cut = np.clip(self.states.cutting @ values, 0, 1)
         self._fractional_share = float(np.mean(np.abs(cut - 0.5) < 0.499))
         slack = self._cuts.matrix @ cut - self._cuts.limits > 1e-6
         self._idle = np.where(slack & (not paused), self._idle + 1, 0)
-        return Solution(cut, self._bound(duals[self._n_clique_rows :]), paused)
+        return Solution(cut, *self._bound(duals[self._n_clique_rows :]), paused)
 
-    def _bound(self, duals: Floats) -> int:
+    def _bound(self, duals: Floats) -> tuple[int, Array]:
         """Weak duality in whole numbers: it holds for any multipliers that are not negative."""
         graph, cuts = self._graph, self._cuts
         wanted = np.clip(duals * self._unit, 0, 2.0**61)
         load = wanted @ (abs(cuts.matrix).sum(axis=1) + np.abs(cuts.limits))
         multipliers = np.rint(wanted / max(1, load / 2**62)).astype(np.int64)  # cannot overflow
-        reduced = self._columns.T @ (-2 * graph.weights - cuts.matrix.T @ multipliers)
-        least = np.minimum(np.minimum.reduceat(reduced, self._clique_starts), 0)
-        return graph.constant + int(graph.weights.sum() + multipliers @ cuts.limits + least.sum())
+        reduced = self.states.cutting.T @ (-2 * graph.weights - cuts.matrix.T @ multipliers)
+        least = self.states.least_costs(reduced)
+        total = graph.weights.sum() + multipliers @ cuts.limits + least.sum()
+        return graph.constant + int(total), reduced
 
     def _drop_idle_cuts(self) -> None:
         kept = self._idle < IDLE_ROUNDS
@@ -152,23 +155,3 @@ class Relaxation:
             rows.indices.astype(np.int32),
             rows.data.astype(np.float64),
         )
-
-
-def _clique_states(graph: Graph) -> tuple[csr_array, Array]:
-    """Which edges each column cuts (edges, columns), and each clique's first column.
-
-    The state that cuts nothing has no column: it takes the weight that the others leave.
-    """
-    order = np.argsort(-np.abs(graph.weights), kind="stable")
-    sizes, members = cover_with_cliques(*graph.links, graph.tails, graph.heads, order)
-    n_pairs, n_states = sizes * (sizes - 1) // 2, 2 ** (sizes - 1) - 1
-    first_pairs, first_states = np.cumsum(n_pairs) - n_pairs, np.cumsum(n_states) - n_states
-    rows, columns = [], []
-    for size in np.unique(sizes):
-        later, earlier = np.tril_indices(size, -1)
-        states = np.arange(1, 2 ** (size - 1))[:, None]
-        state, pair = np.nonzero((states >> later ^ states >> earlier) & 1)
-        rows.append(members[first_pairs[sizes == size, None] + pair].ravel())
-        columns.append((first_states[sizes == size, None] + state).ravel())
-    places = np.concatenate(rows), np.concatenate(columns)
-    return csr_array((np.ones_like(places[0]), places)), first_states

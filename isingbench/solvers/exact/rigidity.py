@@ -62,11 +62,10 @@ def rigid_classes(graph: Graph, ground: Spins, tolerance: int, budget: Budget) -
 def _look_below(graph: Graph, ceiling: int, start: Spins, budget: Budget) -> Minimum:
     """A bound above `ceiling`, or a state below it that is at least a quarter of the way down."""
 
-    def settles(energy: int, bound: int) -> bool:
-        return bound > ceiling or 4 * (ceiling - energy) >= ceiling - bound
+    def enough(energy: int) -> int:
+        return min(ceiling + 1, ceiling - 4 * (ceiling - energy))
 
-    starts = iter([start])
-    return minimise(graph, settles, budget, suggest=lambda: next(starts, None))
+    return minimise(graph, enough, budget, start=start)
 
 
 def _split(classes: Array, graph: Graph, first: Spins, second: Spins) -> Array:

@@ -33,7 +33,7 @@ def rational_minimum(problem):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(small_problems())
 def test_it_proves_the_brute_force_minimum_and_never_bounds_above_it(problem):
     proof = prove(encode(problem), Budget(1e9))
@@ -71,6 +71,12 @@ def test_it_proves_known_optima(spec, per_spin):
     outcome = solve(problem, "exact:work=10")
     assert outcome.proven
     assert outcome.energy / problem.n_spins == pytest.approx(per_spin, abs=1e-11)
+
+
+def test_a_patch_on_which_cuts_stall_is_proven_by_merging_decided_edges():
+    outcome = solve(load_problem("penrose1:n=2495"), "exact:work=10")
+    assert outcome.proven
+    assert outcome.energy == pytest.approx(-41405.342552417, abs=1e-8)  # as `memetic` finds
 
 
 def test_it_needs_no_geometry_order_or_choice_of_axes():

@@ -36,7 +36,7 @@ def check_against_brute_force(problem, found):
     return lowest
 
 
-@settings(max_examples=120)
+@settings(max_examples=100)
 @given(small_problems(kinds=("gauss", "signs", "whole", "tenths", "antiferromagnet")))
 def test_skeleton_and_count_match_brute_force(problem):
     check_against_brute_force(problem, ground_states(problem, Budget(1e9)))

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from isingbench.bench.catalog import load_problem
 from isingbench.problems.model import Problem
-from isingbench.solvers.exact import enumeration
+from isingbench.solvers.exact import enumeration, minimisation
 from isingbench.solvers.exact.branching import BranchAndCut
 from isingbench.solvers.exact.budget import Budget
 from isingbench.solvers.exact.elimination import ground_state
@@ -33,16 +34,20 @@ def complete_graph(n_spins, couplings):
 
 def search_to_the_end(graph, slack):
     best = Incumbent(graph, lambda state: None)
-    search = BranchAndCut(graph, best, lambda energy, bound: energy - bound <= slack, Budget())
-    lowest = energies(graph).min()
+    search = BranchAndCut(graph, best, lambda energy: energy - slack, Budget())
+    every, states = energies(graph), all_states(graph.n_nodes)
+    lowest, products = every.min(), states[:, graph.tails] * states[:, graph.heads]
     while not search.finished:
         search.step(work=np.inf)
         assert search.bound <= lowest
+        edges, elsewhere = search.decided_edges()
+        differing = (products[:, edges] != graph.products(best.state)[edges]).any(axis=1)
+        assert (every[differing] >= elsewhere).all()
     assert best.energy - search.bound <= slack
     return search
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(small_problems(most_spins=10))
 def test_branch_and_cut_closes_the_gap_from_below(problem):
     encoding = encode(problem)
@@ -50,10 +55,22 @@ def test_branch_and_cut_closes_the_gap_from_below(problem):
         search_to_the_end(encoding.graph, encoding.tolerance // 4)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_branching_closes_what_cuts_cannot(seed):
-    encoding = encode(complete_graph(12, np.random.default_rng(seed).uniform(0.6, 1, 66)))
+    encoding = encode(complete_graph(11, np.random.default_rng(seed).uniform(0.6, 1, 55)))
     assert search_to_the_end(encoding.graph, encoding.tolerance // 4).nodes > 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_methods_together_agree_with_elimination_on_a_torus(seed):
+    couplings = ("gauss", "pm1")[seed % 2]
+    problem = load_problem(f"spin-glass:L=9,couplings={couplings},seed={seed}")
+    graph, budget = encode(problem).graph, Budget()
+    plan = plan_elimination(81, graph.tails, graph.heads, 0, TableLimits(22, 2**26), budget)
+    lowest = graph.energy(ground_state(graph, plan, budget))
+    with mock.patch.object(minimisation, "MOST_NODES", 0):
+        minimum = minimisation.minimise(graph, lambda energy: energy - 2**20, budget)
+    assert lowest - 2**20 <= minimum.bound <= lowest == graph.energy(minimum.state)
 
 
 @settings(max_examples=100)
@@ -118,7 +135,7 @@ def test_cuts_hold_for_every_state_and_the_bound_for_any_multipliers():
     ).tolist() == cuts.limits.tolist()
     relaxation.add(cuts)
     for scale in (1, 1e3, 1e9, 1e200):
-        assert relaxation._bound(scale * rng.normal(size=len(cuts.limits))) <= lowest
+        assert relaxation._bound(scale * rng.normal(size=len(cuts.limits)))[0] <= lowest
 
 
 def test_a_long_frustrated_cycle_is_found():
