@@ -1,13 +1,16 @@
 """Solvers across problems: the groups of a leaderboard that compare, and performance profiles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from isingbench.bench.display import TextTable, budget_text, plain_rows
+from isingbench.bench.leaderboards import counted_runs, summarise
 from isingbench.bench.statistics import FEWEST_SEEDS_FOR_TTS
 from isingbench.problems.interface import FAMILIES
+from isingbench.store.folder import Store, StoreLike
 
 BUDGET = ["time_limit", "threads", "machine"]
 OTHERS = "other problems"
@@ -71,6 +74,7 @@ class Profile:
 
     measure: str
     problems: int
+    budget: str
     rows: pd.DataFrame
     """`solver_spec`, `ratio` to the least time and relative `gap`; both infinite for a miss."""
     standings: pd.DataFrame
@@ -101,4 +105,34 @@ def profile(rows: pd.DataFrame, runs: pd.DataFrame) -> Profile:
         gap=("gap", "median"),
     )
     order = standings.sort_values(["solved", "ratio", "gap"], ascending=[False, True, True])
-    return Profile(measure, rows["problem_hash"].nunique(), measured, order)
+    return Profile(measure, rows["problem_hash"].nunique(), shared_budget(rows), measured, order)
+
+
+def shared_budget(rows: pd.DataFrame) -> str:
+    """The budget of rows that agree in `BUDGET`. Their targets differ with the problem."""
+    return budget_text(plain_rows(rows[:1])[0] | {"target": None})
+
+
+def standings_table(profile: Profile, most_rows: int) -> TextTable:
+    ratio = f"{profile.measure} / best"
+    cells = [
+        [spec, *(f"{count:,}" for count in counts)]
+        + ["∞" if np.isinf(value) else f"{value:.3g}" for value in (slower, gap)]
+        for spec, *counts, slower, gap in profile.standings[:most_rows].itertuples()
+    ]
+    return TextTable(
+        f"Standings over {profile.problems:,} problems; the last two columns are medians",
+        profile.budget,
+        ["solver", "ran", "ever hit", "ranked first", ratio, "relative gap"],
+        cells,
+        (),
+    )
+
+
+def standings(run_ids: Sequence[str], most_rows: int, store: StoreLike) -> Iterator[TextTable]:
+    """For each budget in which these runs meet on several problems, how the solvers fared."""
+    runs = counted_runs(store=Store(store))
+    runs = runs[runs["run_id"].isin(run_ids) & (runs["task"] == "ground-state")]
+    runs = runs.assign(entry=pd.factorize(runs["entry"])[0]).reset_index(drop=True)
+    for rows in groups_by_size(contested(summarise(runs)), BUDGET):
+        yield standings_table(profile(rows, runs), most_rows)

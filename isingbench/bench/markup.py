@@ -93,7 +93,7 @@ def as_latex(table: TextTable) -> str:
     return "\n".join(
         [
             r"\begin{table}",
-            r"\centering",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{latex_text(caption)}}}",
             rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
             *(r"\hline", head, r"\hline", *body, r"\hline"),

@@ -9,18 +9,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from isingbench.bench.analysis import Analysis, examine
 from isingbench.bench.display import Row, TextTable, energy, number, plain_rows
 from isingbench.bench.lookup import load_run
 from isingbench.bench.references import baselines, references_of
 from isingbench.bench.views import runs_frame
 from isingbench.problems.model import Problem
-from isingbench.solvers.exact.census import stars
 from isingbench.specs import format_spec, split_spec
 from isingbench.store.folder import Store, StoreLike
+
+if TYPE_CHECKING:
+    from isingbench.bench.analysis import Analysis
 
 PUBLISHED_SCORE = {"n_spins": 2150, "delta_over_sigma": 13}
 _SCORED_PATCH, _TYPE_ONE = f"penrose2:n={PUBLISHED_SCORE['n_spins']}", "penrose1:n=805"
@@ -35,7 +37,7 @@ class Finding:
     table: TextTable
     scores: Sequence[Row] = ()
     runs: Sequence[Row] = ()
-    analyses: Sequence[Analysis] = ()
+    analyses: Sequence["Analysis"] = ()
 
 
 def is_papers(suite: str | Path | None) -> bool:
@@ -145,6 +147,8 @@ def _collapse(trained: Sequence[Row]) -> Finding:
 
 
 def _skeletons(patches: Sequence[Row], store: Store) -> Iterator[Finding]:
+    from isingbench.bench.analysis import examine
+
     labels = dict.fromkeys(run["problem"] for run in patches)
     analyses = (examine(label, time_limit=_PROOF_SECONDS, store=store) for label in labels)
     proven = {each.label: each for each in analyses if each.ground.degeneracy is not None}
@@ -190,22 +194,25 @@ def _skeletons(patches: Sequence[Row], store: Store) -> Iterator[Finding]:
     yield Finding(replace(table, rows=runs), analyses=first[:2])
 
 
-def _skeleton_cells(analysis: Analysis) -> list[str]:
+def _skeleton_cells(analysis: "Analysis") -> list[str]:
     summary, vertices = analysis.summary(), analysis.vertices
     assert vertices is not None
     left = vertices.loc[vertices["own_states"] == 10, "open_states"]
     counts = left[left.between(2, 9)].value_counts().sort_index()
+    pinned = ", ".join(f"{count} with {states}" for states, count in counts.items())
     return [
         _patch(analysis.label),
         str(summary["skeleton_spins"]),
         str(summary["flippable_spins"]),
         f"{Decimal(summary['degeneracy']):.3g}",
-        ", ".join(f"{count} with {states} states" for states, count in counts.items()) or "none",
+        f"{pinned} states" if pinned else "none",
     ]
 
 
 def _seven_island_gap(problem: Problem) -> float | None:
     """From the lowest energy of the couplings at such a vertex to the next."""
+    from isingbench.solvers.exact.census import stars
+
     for _, islands in stars(problem):
         if islands.shape[1] == 7:
             couplings = problem.adjacency[islands[0]][:, islands[0]].toarray()
@@ -231,7 +238,7 @@ def _crossings(runs: Sequence[Row]) -> Finding:
                 number(run["tc_exact"], ".6f"),
                 number(run["tc"], ".5f"),
                 number(run["tc_error"], ".2g"),
-                number(run["tc"] / run["tc_exact"] - 1, "+.2%"),
+                number(run["tc"] / run["tc_exact"] - 1, "+.3%"),
             ]
             for run in runs
         ],

@@ -5,14 +5,15 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 
-_NUMBER = re.compile(r"[-+±]?\d[\d.,/e+%→-]*( ?m?s)?|-|-?inf|")
+from isingbench.bench.markup import numeric_columns
+
 _NARROWEST = 14
 
 
 def lay_out(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """The lines of a table: the headers, a rule, and the rows."""
     columns = list(zip(headers, *rows, strict=True))
-    numeric = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
+    numeric = numeric_columns(len(headers), rows)
     widths = [max(map(len, column)) for column in columns]
     excess = sum(widths) + 2 * (len(widths) - 1) - shutil.get_terminal_size().columns
     wrappable = [index for index, is_number in enumerate(numeric) if not is_number]

@@ -58,5 +58,3 @@ def leaderboard_command(
         print_tables(contest_tables(rows, wide=wide))
     if not rows:
         note("no runs to rank; try: bench run --problem penrose2:n=640 --solver sa --seeds 5")
-    if any(row["reference"] == "refuted" for row in rows):
-        raise typer.Exit(1)

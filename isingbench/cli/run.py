@@ -74,28 +74,32 @@ def run_command(
         _print_plan(rows, as_json)
         return
     _print_runs(rows, as_json)
-    if suite is not None and not as_json:
-        _print_findings(suite, rows, store)
+    if suite is not None and shard is None and not as_json:
+        _print_summary(suite, rows, store)
+        # Under another time limit these are not the suite's runs, which --suite would choose.
+        chosen = ["--suite", suite] if time_limit is None else []
+        where = [] if store is None else ["--store", str(store)]
+        note(f"for figures: bench report {shlex.join([*chosen, '--out', 'report', *where])}")
     statuses = {row["status"] for row in rows}
     if "failed" in statuses or statuses == {"skipped"}:
         raise typer.Exit(1)
 
 
-def _print_findings(suite: str, rows: list[dict[str, Any]], store: Path | None) -> None:
+def _print_summary(suite: str, rows: list[dict[str, Any]], store: Path | None) -> None:
+    """The comparison with the papers, or else the solvers' standings over the suite."""
+    from isingbench.bench.comparisons import standings
     from isingbench.bench.papers import findings, is_papers
 
+    run_ids = [row["run_id"] for row in rows]
     if is_papers(suite):
-        width = min(100, shutil.get_terminal_size().columns)
-        for finding in findings([row["run_id"] for row in rows], store):
-            table = finding.table
-            lines = [table.title, *table.subtitle.splitlines()]
-            title = "".join(
-                f"\n{textwrap.fill(line, width, break_on_hyphens=False)}" for line in lines
-            )
-            print_table(table.headers, table.cells, title=title)
-        where = [] if store is None else ["--store", str(store)]
-        command = shlex.join(["bench", "report", "--suite", suite, "--out", "report", *where])
-        note(f"for the figures: {command}")
+        tables = [finding.table for finding in findings(run_ids, store)]
+    else:
+        tables = list(standings(run_ids, _MOST_ROWS, store))
+    width = min(100, shutil.get_terminal_size().columns)
+    for table in tables:
+        lines = [table.title, *table.subtitle.splitlines()]
+        title = "".join(f"\n{textwrap.fill(line, width, break_on_hyphens=False)}" for line in lines)
+        print_table(table.headers, table.cells, title=title)
 
 
 def _print_plan(rows: list[dict[str, Any]], as_json: bool) -> None:

@@ -1,7 +1,8 @@
 """Solvers side by side: energy against time, scores against size, and performance profiles."""
 
+import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,20 +10,25 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import NullLocator, ScalarFormatter
 
 from isingbench.arrays import Floats
 from isingbench.bench.comparisons import Profile
 from isingbench.bench.display import Row
 from isingbench.bench.plots.style import BLUE, PALETTE, RED, literal, new_figure
 
-MOST_SERIES = 10
 _MOST_STEPS = 300
-_COLOURS = ["#7A4F1D" if colour == "black" else colour for colour in PALETTE]
+_LINEAR_SCORES = 10.0
+# Black is kept for the optimum.
+_COLOURS = [*(colour for colour in PALETTE if colour != "black"), "#7A4F1D", "#332288", "#999933"]
+_MARKERS = "osD^vP<X>p"
+MOST_SERIES = len(_COLOURS)
 _OPTIMUM: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1, "zorder": 1}
 _SCORE = r"$\Delta\varepsilon/\sigma_\mathrm{SA}$"
 
 Styles = Mapping[str, dict[str, Any]]
+Order = Mapping[str, int]
+"""The place of each solver spec among all of a report's, which sets its look."""
 
 
 class Trace(NamedTuple):
@@ -33,17 +39,15 @@ class Trace(NamedTuple):
     end: float
 
 
-def solver_styles(specs: Sequence[str]) -> Styles:
-    """A colour, marker and dashes for each solver, to keep in every figure."""
+def _styles(specs: Iterable[str], order: Order) -> Styles:
+    """A solver keeps its look from figure to figure, unless another in this one has taken it."""
+    slots: dict[str, int] = {}
+    for spec in sorted(specs, key=order.__getitem__):
+        wanted = ((order[spec] + step) % MOST_SERIES for step in range(MOST_SERIES))
+        slots[spec] = next(slot for slot in wanted if slot not in slots.values())
     return {
-        spec: {
-            "color": _COLOURS[index % len(_COLOURS)],
-            "marker": "osD^vP<X>"[index % 9],
-            "linestyle": ("-", "-.", ":")[index // len(_COLOURS) % 3],
-            "markersize": 5,
-            "linewidth": 1.4,
-        }
-        for index, spec in enumerate(specs)
+        spec: {"color": _COLOURS[slot], "marker": _MARKERS[slot], "markersize": 5, "lw": 1.4}
+        for spec, slot in slots.items()
     }
 
 
@@ -64,13 +68,13 @@ def median_trace(traces: Sequence[Trace]) -> tuple[Floats, Floats]:
 
 
 def progress_figure(
-    traces: Mapping[str, Sequence[Trace]], contest: Row, styles: Styles, title: str
+    traces: Mapping[str, Sequence[Trace]], contest: Row, order: Order, title: str
 ) -> Figure:
     """Each solver's median energy against time, and its distance from the contest's reference."""
     figure = new_figure(10, 4.3)
     plain, close = figure.subplots(1, 2, sharex=True)
     lowest, tolerance = contest["reference_energy_per_spin"], contest["tolerance"]
-    gaps = []
+    styles, gaps = _styles(traces, order), []
     for spec, theirs in traces.items():
         times, quartiles = median_trace(theirs)
         above = np.where(quartiles - lowest <= tolerance, 0, quartiles - lowest)
@@ -98,28 +102,33 @@ def progress_figure(
 
 
 def size_figure(
-    points: pd.DataFrame, optima: pd.Series, styles: Styles, title: str, *, joined: bool
+    points: pd.DataFrame, optima: pd.Series, order: Order, title: str, *, joined: bool
 ) -> Figure:
     """`points` are those of `against_size`, and `optima` the proven optimum's score by size."""
     labels = {"delta_over_sigma": _SCORE, "tts99": "TTS99 (s)"}
     shown = [column for column in labels if np.isfinite(points[column]).any()] or ["tts99"]
     figure = new_figure(10 if len(shown) == 2 else 7, 4.3)
     panels = dict(zip(shown, figure.subplots(1, len(shown), squeeze=False)[0], strict=True))
+    times = points[["tts99", "tts99_high"]].to_numpy()
+    ceiling = 2 * times[np.isfinite(times)].max(initial=0)  # an unbounded interval runs past it
     unjoined = {} if joined else {"linestyle": "none"}
-    keys = {}
+    styles, keys = _styles(set(points["solver_spec"]), order), {}
     for spec, theirs in points.replace(np.inf, np.nan).groupby("solver_spec", sort=False):
         keys[spec] = styles[spec] | unjoined
         for column, axes in panels.items():
             axes.plot(theirs["n_spins"], theirs[column], **keys[spec])
         if "tts99" in panels:
             hit = theirs[theirs["tts99"].notna()]
-            ends = hit["tts99_low"], hit["tts99_high"].fillna(hit["tts99"])
+            ends = hit["tts99_low"], hit["tts99_high"].fillna(10 * ceiling)
             panels["tts99"].vlines(hit["n_spins"], *ends, color=keys[spec]["color"], lw=0.8)
     if "delta_over_sigma" in panels and len(optima):
         keys["proven optimum"] = _OPTIMUM | {"marker": "_", "markersize": 14} | unjoined
         panels["delta_over_sigma"].plot(optima.index, optima, **keys["proven optimum"])
-    if np.isfinite(points["tts99"]).any():
+    if ceiling:
         panels["tts99"].set_yscale("log")
+        panels["tts99"].set_ylim(top=ceiling)
+    if (lowest := points["delta_over_sigma"].min()) < -3 * _LINEAR_SCORES:
+        _compress_low_scores(panels["delta_over_sigma"], lowest)
     for column, axes in panels.items():
         _size_axis(axes, points["n_spins"].unique().tolist())
         axes.set_ylabel(labels[column])
@@ -127,10 +136,11 @@ def size_figure(
     return figure
 
 
-def profile_figure(profile: Profile, styles: Styles, title: str) -> Figure:
+def profile_figure(profile: Profile, order: Order, title: str) -> Figure:
     figure = new_figure(10, 4.3)
     speed, quality = figure.subplots(1, 2, sharey=True)
     shown = profile.standings.index[:MOST_SERIES]
+    styles = _styles(shown, order)
     rows = profile.rows[profile.rows["solver_spec"].isin(shown)]
     threshold = _linear_threshold(rows["gap"].to_numpy())
     for axes, column, start, least in ((speed, "ratio", 1, 5), (quality, "gap", 0, threshold)):
@@ -144,7 +154,7 @@ def profile_figure(profile: Profile, styles: Styles, title: str) -> Figure:
     speed.set(xscale="log", ylim=(-0.03, 1.03), ylabel=f"share of {profile.problems:,} problems")
     speed.set_xlabel(f"{profile.measure} within this factor of the fastest")
     quality.set_xscale("symlog", linthresh=threshold, linscale=0.6)
-    quality.set(xlabel="median energy within this relative gap", xlim=(-0.2 * threshold, None))
+    quality.set(xlabel="median energy within this relative gap", xlim=(-0.2 * threshold, 1.3 * end))
     _finish(figure, title, {spec: styles[spec] for spec in shown})
     return figure
 
@@ -182,6 +192,16 @@ def _linear_threshold(gaps: Floats) -> float:
     return float(10 ** np.floor(np.log10(max(positive.min(), 1e-6 * positive.max()))))
 
 
+def _compress_low_scores(axes: Axes, lowest: float) -> None:
+    """One hopeless solver would otherwise flatten the others."""
+    top = max(_LINEAR_SCORES, float(axes.dataLim.ymax))
+    axes.set_yscale("symlog", linthresh=top, linscale=1.5)
+    powers = [-(10.0**power) for power in range(math.ceil(math.log10(top)), 12)]
+    axes.set_yticks([*powers, 0, *(tick for tick in (5, 10, 15, 50, 100) if top / 5 < tick)])
+    axes.yaxis.set_major_formatter(ScalarFormatter())
+    axes.set_ylim(1.3 * lowest, 1.2 * top)
+
+
 def _size_axis(axes: Axes, sizes: Sequence[int]) -> None:
     axes.set(xscale="log", xlabel="spins", xlim=(min(sizes) / 1.15, max(sizes) * 1.15))
     ticks: list[int] = []
@@ -195,12 +215,12 @@ def _size_axis(axes: Axes, sizes: Sequence[int]) -> None:
 def _finish(figure: Figure, title: str, keys: Styles) -> None:
     """Add the title, the grid, and a legend below in as many columns as its longest name allows."""
     labels = [name if len(name) <= 80 else f"{name[:24]}…{name[-55:]}" for name in keys]
-    columns = int(figure.get_figwidth() * 13 / (max(map(len, labels)) + 8))
+    fitting = max(1, int(figure.get_figwidth() * 13 / (max(map(len, labels)) + 8)))
     figure.legend(
         [Line2D([], [], **style) for style in keys.values()],
         map(literal, labels),
         loc="outside lower center",
-        ncols=max(1, min(6, columns)),
+        ncols=math.ceil(len(labels) / math.ceil(len(labels) / fitting)),
         frameon=False,
         fontsize=9,
     )

@@ -12,7 +12,6 @@ import isingbench
 from isingbench.bench.comparisons import family_of
 from isingbench.bench.leaderboards import counted_runs, summarise
 from isingbench.bench.papers import is_papers
-from isingbench.bench.plots.comparisons import solver_styles
 from isingbench.bench.report import origins, page, pictures, results
 from isingbench.bench.report.contents import Drawing, Section
 from isingbench.bench.running import as_list
@@ -102,12 +101,12 @@ def _sections(runs: pd.DataFrame, studies: list[str], store: Store, most: int) -
     labels = board["problem"].unique()
     board["family"] = board["problem"].map(dict(zip(labels, map(family_of, labels), strict=True)))
     energies = board[board["task"] == "ground-state"]
-    styles = solver_styles(energies["solver_spec"].value_counts().index.tolist())
+    order = {spec: n for n, spec in enumerate(energies["solver_spec"].value_counts().index)}
     return [
         results.leaderboards(board),
-        results.progress(energies, runs, styles, store, most),
-        results.sizes(energies, runs, styles, store, most),
-        results.profiles(energies, runs, styles, most),
+        results.progress(energies, runs, order, store, most),
+        results.sizes(energies, runs, order, store, most),
+        results.profiles(energies, runs, order, most),
         pictures.states(energies, store, most),
         pictures.critical_temperatures(board, runs, store, most),
         pictures.tuning(studies, store, most),

@@ -39,8 +39,7 @@ class Picture:
 def draw(drawing: Drawing, folder: Path) -> Picture | None:
     """Save the figure as SVG and PDF. None, with a warning, if its run cannot be drawn."""
     # The salt and the absent dates make the same runs give the same files.
-    settings = {"svg.hashsalt": "isingbench", "pdf.fonttype": 42}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+    with matplotlib.rc_context({"svg.hashsalt": "isingbench"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
         try:
             figure = drawing.draw()

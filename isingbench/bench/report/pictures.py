@@ -23,12 +23,11 @@ _OWN_PICTURES = ("evae", "toggle")
 
 
 def paper_results(runs: pd.DataFrame, store: Store, with_figures: bool) -> Section:
-    items = [
-        item
-        for finding in papers.findings(runs["run_id"].tolist(), store)
-        for item in (finding.table, *_illustrations(finding, store))
-        if with_figures or item is finding.table
-    ]
+    items: list[TextTable | Drawing] = []
+    for finding in papers.findings(runs["run_id"].tolist(), store):
+        items.append(finding.table)
+        if with_figures:
+            items += _illustrations(finding, store)
     return Section(
         "papers",
         "The papers",

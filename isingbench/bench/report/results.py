@@ -9,11 +9,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from isingbench.bench import comparisons
-from isingbench.bench.comparisons import BUDGET, Profile
+from isingbench.bench.comparisons import BUDGET
 from isingbench.bench.display import Row, TextTable, budget_text, contest_tables, plain_rows
 from isingbench.bench.leaderboards import CONTEST
 from isingbench.bench.plots import comparisons as plots
-from isingbench.bench.plots.comparisons import MOST_SERIES, Styles, Trace
+from isingbench.bench.plots.comparisons import MOST_SERIES, Order, Trace
 from isingbench.bench.references import baselines
 from isingbench.bench.report.contents import Drawing, Section, shortfall
 from isingbench.errors import BenchError
@@ -33,8 +33,9 @@ def leaderboards(board: pd.DataFrame) -> Section:
         "leaderboards",
         "Leaderboards",
         "One table for each problem, budget and machine; click a heading to sort. Rows rank by "
-        "median energy per spin ε, then by time, and statistical ties share a rank. Δε/σ compares "
-        "only within a problem, and the best of 1,024 baseline anneals scores about 3.",
+        "median energy per spin ε, then by time, and statistical ties share a rank. Only each "
+        "solver's newest code counts, and under six seeds an interval is their range. Δε/σ "
+        "compares only within a problem, and the best of 1,024 baseline anneals scores about 3.",
         list(contest_tables(plain_rows(shown), wide=True)),
         "bench run --suite smoke",
         shortfall(len(chosen), contests.ngroups, "tables")
@@ -50,7 +51,7 @@ def _leaders(board: pd.DataFrame) -> pd.DataFrame:
 
 
 def progress(
-    board: pd.DataFrame, runs: pd.DataFrame, styles: Styles, store: Store, most: int
+    board: pd.DataFrame, runs: pd.DataFrame, order: Order, store: Store, most: int
 ) -> Section:
     board = board[board["best_energy_per_spin"].notna()]
     leaders = _leaders(board)
@@ -62,7 +63,7 @@ def progress(
         total, shown = total + len(rows), shown + min(len(rows), MOST_SERIES)
         title = f"{leader['problem']}; {budget_text(leader)}"
         first_seeds = theirs.groupby("entry").head(MOST_SEEDS)
-        draw = partial(_draw_progress, rows, first_seeds, leader, styles, title, store)
+        draw = partial(_draw_progress, rows, first_seeds, leader, order, title, store)
         drawings.append(Drawing("time", title, draw))
     return Section(
         "time",
@@ -76,7 +77,7 @@ def progress(
 
 
 def _draw_progress(
-    rows: pd.DataFrame, runs: pd.DataFrame, leader: Row, styles: Styles, title: str, store: Store
+    rows: pd.DataFrame, runs: pd.DataFrame, leader: Row, order: Order, title: str, store: Store
 ) -> Figure:
     columns = ["trace_seconds", "trace_energies"]
     stored = store.rows("states", columns, ("run_id", runs["run_id"].tolist()))
@@ -89,11 +90,11 @@ def _draw_progress(
     if not by_run:
         raise BenchError("the store has lost their traces; run: bench store verify")
     contest = {**leader, "tolerance": runs["tolerance"].max() / leader["n_spins"]}
-    return plots.progress_figure({k: v for k, v in traces.items() if v}, contest, styles, title)
+    return plots.progress_figure({k: v for k, v in traces.items() if v}, contest, order, title)
 
 
 def sizes(
-    board: pd.DataFrame, runs: pd.DataFrame, styles: Styles, store: Store, most: int
+    board: pd.DataFrame, runs: pd.DataFrame, order: Order, store: Store, most: int
 ) -> Section:
     rows, keys = comparisons.sized_families(board), ["family", *BUDGET]
     optima = _optimum_scores(runs, store)
@@ -108,9 +109,9 @@ def sizes(
         # A median over only the proven instances of an ensemble would not bound the others.
         proven = scores.median()[scores.count() == scores.size()]
         family = group["family"].iloc[0]
-        title = f"{family}; {_budget(group)}"
+        title = f"{family}; {comparisons.shared_budget(group)}"
         joined = family != comparisons.OTHERS
-        draw = partial(plots.size_figure, points, proven, styles, title, joined=joined)
+        draw = partial(plots.size_figure, points, proven, order, title, joined=joined)
         drawings.append(Drawing("size", title, draw))
     return Section(
         "size",
@@ -138,15 +139,15 @@ def _optimum_scores(runs: pd.DataFrame, store: Store) -> pd.Series:
     return pd.Series(scores, dtype=float)
 
 
-def profiles(board: pd.DataFrame, runs: pd.DataFrame, styles: Styles, most: int) -> Section:
+def profiles(board: pd.DataFrame, runs: pd.DataFrame, order: Order, most: int) -> Section:
     rows = comparisons.contested(board)
     items: list[TextTable | Drawing] = []
     solvers = []
     for group in itertools.islice(comparisons.groups_by_size(rows, BUDGET), most):
         profile = comparisons.profile(group, runs)
-        title = f"{profile.problems:,} problems; {_budget(group)}"
-        draw = partial(plots.profile_figure, profile, styles, title)
-        items += [Drawing("profile", title, draw), _standings(profile, _budget(group))]
+        title = f"{profile.problems:,} problems; {profile.budget}"
+        draw = partial(plots.profile_figure, profile, order, title)
+        items += [Drawing("profile", title, draw), comparisons.standings_table(profile, MOST_ROWS)]
         solvers.append(len(profile.standings))
     return Section(
         "profiles",
@@ -160,21 +161,6 @@ def profiles(board: pd.DataFrame, runs: pd.DataFrame, styles: Styles, most: int)
         + shortfall(_capped(solvers, MOST_SERIES), sum(solvers), "curves")
         + shortfall(_capped(solvers, MOST_ROWS), sum(solvers), "rows of standings"),
     )
-
-
-def _standings(profile: Profile, budget: str) -> TextTable:
-    headers = ["solver", "problems", "ever hit", "ranked first"]
-    headers += [f"median {profile.measure} / fastest", "median relative gap"]
-    cells = [
-        [spec, *(f"{count:,}" for count in counts), f"{ratio:.3g}", f"{gap:.2g}"]
-        for spec, *counts, ratio, gap in profile.standings[:MOST_ROWS].itertuples()
-    ]
-    cells = [[row[0], *(cell.replace("inf", "∞") for cell in row[1:])] for row in cells]
-    return TextTable("Standings", budget, headers, cells, ())
-
-
-def _budget(group: pd.DataFrame) -> str:
-    return budget_text(plain_rows(group[:1])[0] | {"target": None})
 
 
 def _capped(counts: Sequence[int], most: int) -> int:
