@@ -63,6 +63,8 @@ def read_scan(
             f"{path} is a table of islands, which takes no image or image option; "
             "give it alone, or give the scan and then the table as --islands"
         )
+    if islands is not None and scan_options is not None and scan_options.invert:
+        raise InputError("a table of islands is taken as it stands; drop --invert")
     table = None if scan is not None and islands is None else Path(islands or path)
     reading = _reading(scan, table, options)
     problem = reading.problem(reach)

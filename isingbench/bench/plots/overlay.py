@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 
 from isingbench.arrays import Floats
 from isingbench.bench.plots.style import BLUE, GREEN, ORANGE, RED, SKY, YELLOW, new_figure
+from isingbench.problems.charges import charge_label
 from isingbench.problems.mfm.levelling import level_height, level_phase
 from isingbench.problems.mfm.reading import DOUBTFUL_BELOW, Denoising, Reading
 from isingbench.problems.mfm.scan import Scan
@@ -39,7 +40,15 @@ def draw_overlay(reading: Reading, scan: Scan | None) -> Figure:
         extent = (low[0], high[0], high[1], low[1])
         for axes, image in ((left, level_height(scan.height)), (right, level_phase(scan.phase))):
             darkest, brightest = np.quantile(image, [0.005, 0.995])
-            axes.imshow(image, "gray", vmin=darkest, vmax=brightest, extent=extent, interpolation="nearest", interpolation_stage="data")
+            axes.imshow(
+                image,
+                "gray",
+                vmin=darkest,
+                vmax=brightest,
+                extent=extent,
+                interpolation="nearest",
+                interpolation_stage="data",
+            )
     edge_points = inches[0] / edges[0] * _POINTS_PER_INCH
     handles = _draw_vertices(left, reading, edge_points, scan is not None)
     handles += _draw_moments(right, reading, scan is not None)
@@ -96,8 +105,10 @@ def _draw_vertices(
         strong = abs(charge) > 1
         colour = "#BBBBBB" if charge == 0 else ((SKY, BLUE), (ORANGE, RED))[charge > 0][strong]
         marker = "o" if not strong else "D" if abs(charge) > 3 else "s"
+        x, y = reading.vertex_positions_px[reading.complete & (reading.charges == charge)].T
         axes.scatter(
-            *reading.vertex_positions_px[reading.complete & (reading.charges == charge)].T,
+            x,
+            y,
             s=(edge_points * (0.45 if strong else 0.3 if charge else 0.18)) ** 2,
             color=colour,
             marker=marker,
@@ -105,10 +116,10 @@ def _draw_vertices(
             linewidths=0.04 * edge_points * strong,
             zorder=3,
         )
-        label = f"{charge:+d}q".replace("-", "−") if charge else "neutral"
-        handles.append(_key(f"{label}: {count}", marker, colour))
+        handles.append(_key(f"charge {charge_label(charge)}: {count}", marker, colour))
     if len(reading.missing_px):
-        axes.scatter(*reading.missing_px.T, s=(0.5 * edge_points) ** 2, color=_MAGENTA, marker="x")
+        x, y = reading.missing_px.T
+        axes.scatter(x, y, s=(0.5 * edge_points) ** 2, color=_MAGENTA, marker="x")
         handles.append(_key(f"missing: {len(reading.missing_px)}", "x", _MAGENTA))
     return handles
 

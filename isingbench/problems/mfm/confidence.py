@@ -15,6 +15,8 @@ def heavy_tailed_odds(estimates: Floats, variance: Floats | float, freedom: floa
 
 def mixture_odds(contrasts: Floats) -> Floats:
     """The odds from contrasts that gather around two opposite values, fitted by EM."""
+    limit = 2.5 * np.median(np.abs(contrasts))  # dust would pass for noise everywhere
+    contrasts = np.clip(contrasts, -limit, limit)
     size, power = float(np.abs(contrasts).mean()), float((contrasts**2).mean())
     if size == 0:
         return np.zeros_like(contrasts)

@@ -71,7 +71,7 @@ def fit_lattice(height: Floats, cells: Sequence[Cell]) -> Layout | None:
             smooth = ndimage.gaussian_filter(height, pitch / 20)
         distortion = _centred(smooth, sites, distortion, present, length)
     bars = sites.bars(distortion)
-    whole = inside(bars.ends(0.47 * length), height.shape, -0.5).all(axis=1)
+    whole = np.asarray(inside(bars.ends(0.47 * length), height.shape, -0.5).all(axis=1))
     present = whole & ridges.present_bars(smooth, bars, length, sites.families, core)
     if present.sum() < MIN_ISLANDS:
         return None
@@ -80,7 +80,9 @@ def fit_lattice(height: Floats, cells: Sequence[Cell]) -> Layout | None:
     flat = profiles < 0.3 * np.median(profiles[present])
     present &= ~(flat[:, ::2] & (sites.meeting(present) == 0)).any(axis=1)
     seen = inside(bars.grid(ridges.PROFILE_PLACES * length, np.zeros(1))[:, 0], height.shape)
-    clipped = ~whole & ((seen & ~flat).any(axis=1) | ~seen.any(axis=1))
+    clipped = np.asarray(~whole & (seen & ~flat).any(axis=1))
+    # A site that cannot be seen is taken to be filled if the array reaches it.
+    clipped |= ~whole & ~seen.any(axis=1) & sites.meeting(present | clipped).any(axis=1)
     present[present] = _in_array(sites.ends[present].mean(axis=1))
     counts = np.bincount(sites.families[present], minlength=len(motif.cell.spans))
     if present.sum() < MIN_ISLANDS or counts.min() < counts.max() / 4:

@@ -21,11 +21,6 @@ def without_spikes(image: Floats, share: float) -> Floats:
     return np.asarray(np.clip(image, *np.quantile(image, [share, 1 - share])))
 
 
-def monomials(x: Array, y: Array, degree: int) -> list[Array]:
-    """1, x, y, x^2, xy, ... up to `degree`."""
-    return [x ** (n - k) * y**k for n in range(degree + 1) for k in range(n + 1)]
-
-
 def robust_spread(values: Array) -> float:
     """The standard deviation about zero of the normal bulk of `values`."""
     return float(1.4826 * np.median(np.abs(values)))
@@ -49,7 +44,7 @@ def _line_offsets(image: Floats, quantile: float) -> Floats:
     """Each row's level, less its periodic part: a row of bars along the scan is no fault."""
     spectrum = fft.dct(np.quantile(image, quantile, axis=1))
     size = np.abs(spectrum)
-    ceiling = 4 * ndimage.median_filter(size, max(9, len(size) // 5), mode="mirror")
+    ceiling = 7 * ndimage.median_filter(size, max(9, len(size) // 5), mode="mirror")
     periodic = size > ceiling
     periodic[:5] = False
     spectrum[periodic] *= (ceiling[periodic] / size[periodic]) ** 2

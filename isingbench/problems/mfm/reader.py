@@ -96,10 +96,11 @@ def _find_islands(height: Floats, options: ReadOptions) -> Layout:
             "the height image shows no lattice of separate islands; if its bars merge, "
             "use --segmentation auto"
         )
-    kind = "" if options.lattice == "auto" else f"{options.lattice} "
+    kind = "honeycomb or square" if options.lattice == "auto" else options.lattice
+    tried_both = options.lattice == options.segmentation == "auto"
     raise InputError(
-        f"the height image shows no {kind}lattice of islands; check that the height comes before "
-        "the phase, choose another --height-channel, or --crop to the array"
+        f"the height image shows no lattice ({kind}{', or separate islands' * tried_both}); give "
+        "the height before the phase, choose another --height-channel, or --crop to the array"
     )
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from isingbench.arrays import Array, Floats, Spins
+from isingbench.problems.charges import charge_key, widest_gaps
 from isingbench.problems.dipolar import Range, dipolar_problem
 from isingbench.problems.geometry import Geometry
 from isingbench.problems.mfm.cells import CELLS, Kind, snapped
@@ -143,7 +144,7 @@ class Reading:
 
         unread = KDTree(np.vstack([self.missing_px, self.clipped_px]))
         beside = unread.query(self.vertex_positions_px)[0] < 0.7 * self.pitch_px
-        return np.asarray(~beside & (self._widest_gaps() < math.radians(190)))
+        return np.asarray(~beside & (widest_gaps(self.geometry) < math.radians(190)))
 
     def charge_counts(self) -> dict[int, int]:
         """How many complete vertices have each charge. Every charge a lattice allows is listed."""
@@ -163,6 +164,7 @@ class Reading:
         """One flat record."""
         x, y = self.magnetisation.tolist()
         offset_x, offset_y = self.offset_px or (None, None)
+        arrows, measured = self.arrows, self.moment_range
         record: Record = {
             "lattice": self.lattice,
             "method": self.method,
@@ -179,10 +181,8 @@ class Reading:
             "magnetisation_x": x,
             "magnetisation_y": y,
             "magnetisation": math.hypot(x, y),
-            "net_moment_px": self.arrows and self.arrows.net_moment(),
-            "net_moment": self.arrows
-            and self.moment_range
-            and self.arrows.net_moment(self.moment_range),
+            "net_moment_px": None if arrows is None else arrows.net_moment(),
+            "net_moment": arrows.net_moment(measured) if arrows and measured else None,
             "vertices": len(self.charges),
             "complete_vertices": int(self.complete.sum()),
         }
@@ -202,20 +202,3 @@ class Reading:
     def _axes(self) -> Floats:
         assert self.geometry.axes is not None
         return self.geometry.axes
-
-    def _widest_gaps(self) -> Floats:
-        """(vertices,): the widest angle between neighbouring islands. At an edge it is reflex."""
-        assert self.geometry.ends is not None
-        arms = np.stack([self._axes, -self._axes], axis=1).reshape(-1, 2)
-        angles, labels = np.arctan2(arms[:, 1], arms[:, 0]), self.geometry.ends.ravel()
-        angles = angles[np.lexsort([angles, labels])]
-        stops = np.cumsum(self.coordination)
-        starts = stops - self.coordination
-        following = np.roll(angles, -1)
-        following[stops - 1] = angles[starts] + 2 * np.pi
-        return np.asarray(np.maximum.reduceat(following - angles, starts))
-
-
-def charge_key(charge: int) -> str:
-    """The summary's name for the count of one charge, such as `charge_minus_3`."""
-    return f"charge_{'minus_' if charge < 0 else 'plus_' if charge else ''}{abs(charge)}"

@@ -11,7 +11,7 @@ from scipy import ndimage
 from isingbench.arrays import Array, Floats
 from isingbench.errors import InputError
 from isingbench.problems.mfm.layout import Bars, Layout
-from isingbench.problems.mfm.levelling import monomials, robust_spread
+from isingbench.problems.mfm.levelling import robust_spread
 from isingbench.problems.mfm.poles import PoleModel
 from isingbench.problems.mfm.splines import inside, sample
 
@@ -169,13 +169,14 @@ def _refined(
     places = np.column_stack(np.unravel_index(pixels, phase.shape)[::-1])
     # Trace and retrace differ smoothly, which only many islands can show.
     degree = int(np.searchsorted([150, 600], len(model.bars)))
-    terms = np.array(monomials(*(2 * places / size - 1).T, degree))
+    terms = _monomials(places / size, degree)
     lines, cleaned = np.zeros_like(phase), start
     for _ in range(_ROUNDS):
         signs = model.signs(model.project(cleaned))
         image = model.render(signs)
         longer = replace(model, reach=model.reach + 0.02).render(signs)
         at = _neighbourhood(image, pixels)
+        # The image's derivatives by amplitude, crosstalk, reach, width, and the shifts in x and y.
         columns = np.vstack(
             [
                 at[0],
@@ -204,10 +205,9 @@ def _refined(
         lines += change
         cleaned = (amplitude * image + bounded - change) * ~model.hidden
         reach, width, *slopes = np.array(changes) / amplitude
-        moves = np.transpose(monomials(*(2 * model.bars.centres / size - 1).T, degree))
-        moves = np.clip(moves @ np.reshape(slopes, (2, -1)).T, -1, 1)
+        moves = np.reshape(slopes, (2, -1)) @ _monomials(model.bars.centres / size, degree)
         model = PoleModel(
-            model.bars.moved(moves),
+            model.bars.moved(np.clip(moves.T, -1, 1)),
             float(np.clip(model.reach + np.clip(reach, -0.04, 0.04), bar_length / 2 - 0.2, 0.47)),
             float(np.clip(model.width + np.clip(width, -0.4, 0.4), 0.8, 0.4 * SPAN_PIXELS)),
             model.hidden,
@@ -218,7 +218,13 @@ def _refined(
     return Registration(model, cleaned, start, signs, float(explained))
 
 
+def _monomials(shares: Floats, degree: int) -> Floats:
+    """(terms, points): 1, x, y, x^2, xy, ... about the middle, at these shares of the frame."""
+    x, y = 2 * shares.T - 1
+    return np.array([x ** (n - k) * y**k for n in range(degree + 1) for k in range(n + 1)])
+
+
 def _neighbourhood(image: Floats, pixels: Array) -> Floats:
     """(5, pixels): each pixel, then those to its left, to its right, above and below."""
     row = image.shape[1]
-    return image.take(pixels + np.array([0, -1, 1, -row, row])[:, None], mode="clip")
+    return np.asarray(image.take(pixels + np.array([0, -1, 1, -row, row])[:, None], mode="clip"))

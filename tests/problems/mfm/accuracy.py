@@ -1,0 +1,121 @@
+"""Scoring a reading against the truth.
+
+`python -m tests.problems.mfm.accuracy DATA poles contrast vae` prints the tables of docs/scans.md.
+"""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from isingbench.problems.mfm.imaging import Imaging
+from isingbench.problems.mfm.read_options import ReadOptions
+from isingbench.problems.mfm.reader import read
+from isingbench.problems.mfm.scan import load_scan
+from isingbench.problems.mfm.specimen import simulate_ice
+
+SIMULATED = ("clean", "rough", "touching")
+
+
+@dataclass(frozen=True)
+class Score:
+    islands: int
+    right: np.ndarray
+    """For each true island that was found."""
+    confidences: np.ndarray
+
+    @property
+    def lost(self):
+        return self.islands - len(self.right)
+
+    @property
+    def wrong(self):
+        return int((~self.right).sum())
+
+
+def score(reading, truth):
+    """A true island is found when one was read within a quarter of an edge of it."""
+    centres = np.column_stack([truth["x_px"], truth["y_px"]])
+    distances, nearest = KDTree(reading.positions_px).query(centres)
+    found = distances < reading.pitch_px / 4
+    along = (reading.directions_px[nearest] * np.column_stack([truth["dx"], truth["dy"]])).sum(1)
+    return Score(len(centres), along[found] > 0, reading.confidences[nearest][found])
+
+
+def public_scan(data, name):
+    if name in SIMULATED:
+        stem = data / "scans" / "simulated" / name
+        return load_scan(f"{stem}_height.png", f"{stem}_phase.png")
+    stem = data / "scans" / "square" / name
+    return load_scan(f"{stem}_AFM.txt", f"{stem}_MFM.txt")
+
+
+def public_truth(data, name):
+    return np.genfromtxt(data / f"scans/simulated/{name}_truth.csv", delimiter=",", names=True)
+
+
+def diamond_agreement(data, reading, labels):
+    """The share of diamond2's labelled bars that were read as labelled."""
+    path = data / f"scans/square/diamond2_labels_{labels}.csv"
+    grid = np.loadtxt(path, delimiter=",")[::-1, ::-1]
+    ideal = reading.geometry.centres * [1, -1]
+    angle = np.radians(reading.rotation_deg)
+    upright = ideal @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+    column, row = np.round(2 * (upright - upright.min(axis=0))).astype(int).T
+    labelled = np.floor(grid[row, column])
+    ours = np.where(reading.directions_px.sum(axis=1) < 0, 1, 2)
+    return (ours == labelled)[labelled >= 1].mean()
+
+
+def random_scan(seed):
+    """Either lattice in any state, at any rotation and pitch, with every fault at random."""
+    generator = np.random.default_rng([seed, 1])
+    between, choose = generator.uniform, generator.choice
+    pitch = np.exp(between(np.log(8), np.log(80)))
+    imaging = Imaging(
+        pixels=int(np.clip(16 * pitch, 256, 512)),
+        pitch_px=pitch,
+        rotation=choose([0, 90, between(-2, 2), *between(0, 360, 3)]),
+        bar_length=between(0.5, 0.92),
+        bar_width=between(0.14, 0.3),
+        lift=between(0.12, 0.3),
+        noise=between(0.02, 0.25),
+        scan_lines=between(0, 0.4),
+        tilt=between(0, 4),
+        crosstalk=between(-0.5, 0.5),
+        dust=int(between(0, 15) * min(1, (25 / pitch) ** 2)),
+        drift=between(0, 0.04),
+        offset_x=between(-0.3, 0.3),
+        offset_y=between(-0.2, 0.2),
+        missing=between(0, 0.08),
+        seed=seed,
+    )
+    state = choose(["random", "saturated", "relaxed"])
+    return simulate_ice(choose(["honeycomb", "square"]), state, imaging)
+
+
+def report(data, method):
+    options = ReadOptions(method=method)
+    for name in SIMULATED:
+        found = score(read(public_scan(data, name), options), public_truth(data, name))
+        print(f"{method} {name}: {found.islands} islands, {found.lost} lost, {found.wrong} wrong")
+    reading = read(public_scan(data, "diamond2"), options)
+    a, b = (diamond_agreement(data, reading, labels) for labels in "AB")
+    print(f"{method} diamond2: {len(reading.state)} islands, A {a:.2%}, B {b:.2%}")
+    if method == "vae":
+        return  # a network for each of the random scans would take most of an hour
+    scores = [score(read(each.scan, options), each.truth()) for each in map(random_scan, range(60))]
+    right = np.concatenate([each.right for each in scores])
+    sure = np.concatenate([each.confidences for each in scores])
+    print(f"{method} random: {sum(each.islands for each in scores)} islands, {len(right)} found,")
+    print(f"  {(~right).sum()} wrong; worst scan {min(each.right.mean() for each in scores):.2%}")
+    for low, high in ((0.5, 0.7), (0.7, 0.9), (0.9, 0.99), (0.99, 1.01)):
+        band = (sure >= low) & (sure < high)
+        print(f"  from {low}: {band.sum()}, said {sure[band].mean():.4f}, {right[band].mean():.4f}")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:]:
+        report(Path(sys.argv[1]), name)
