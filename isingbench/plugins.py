@@ -3,6 +3,8 @@
 import importlib
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +21,7 @@ class Named(Protocol):
 
 
 T = TypeVar("T", bound=Named)
+_last_used: list[Path] = []
 
 
 @dataclass
@@ -83,31 +86,58 @@ def load_file(path: Path) -> ModuleType:
         name = f"isingbench_plugin_{fingerprint(file)[:16]}"
         if name not in sys.modules or sys.modules[name].__file__ != str(file):
             _execute(name, file)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{path} does not load: {type(error).__name__}: {error}") from error
     return sys.modules[name]
 
 
-def _execute(name: str, file: Path) -> None:
+def surroundings(name: str) -> AbstractContextManager[None]:
+    """The context in which to call the declaration `name`: a user's file needs its folder."""
+    file = name.rpartition("::")[0]
+    return _imports_beside(Path(file).expanduser().resolve()) if file else nullcontext()
+
+
+@contextmanager
+def _imports_beside(file: Path) -> Iterator[None]:
+    """Let a user's file import the modules beside it, and not another plug-in's of that name."""
     folder = file.parent
-    for source in source_files(file):
-        if source.is_relative_to(folder) and source != file:
-            dotted = ".".join(source.relative_to(folder).with_suffix("").parts)
-            if not dotted.startswith("isingbench."):
-                sys.modules.pop(dotted.removesuffix(".__init__"), None)
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(file)
+    if _last_used[-1:] != [file]:
+        for name in _neighbours(file):
+            origin = Path(getattr(sys.modules.get(name), "__file__", None) or file)
+            if not origin.is_relative_to(folder) and any(
+                origin.is_relative_to(other.parent) for other in _last_used
+            ):
+                del sys.modules[name]
+        _last_used[:] = [*(other for other in _last_used if other != file), file]
     # Byte code is matched to its source by the second and the size, which misses quick edits.
     no_byte_code, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     sys.path.insert(0, str(folder))
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.dont_write_bytecode = no_byte_code
+        sys.path.remove(str(folder))
+
+
+def _neighbours(file: Path) -> Iterator[str]:
+    """The names of the modules beside `file` that it imports."""
+    for source in source_files(file):
+        if source.is_relative_to(file.parent) and source != file:
+            dotted = ".".join(source.relative_to(file.parent).with_suffix("").parts)
+            if not dotted.startswith("isingbench."):
+                yield dotted.removesuffix(".__init__")
+
+
+def _execute(name: str, file: Path) -> None:
+    for neighbour in _neighbours(file):
+        sys.modules.pop(neighbour, None)
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(file)
     importlib.invalidate_caches()
     try:
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        with _imports_beside(file):
+            exec(compile(file.read_bytes(), file, "exec"), vars(module))
     except BaseException:
         del sys.modules[name]
         raise
-    finally:
-        sys.dont_write_bytecode = no_byte_code
-        # It stays for imports inside functions, but last, where it can shadow no library.
-        sys.path.remove(str(folder))
-        sys.path.append(str(folder))

@@ -44,8 +44,8 @@ def format_value(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def expand(name: str, declared: type[P], values: Mapping[str, str]) -> list[P]:
-    """Every parameter set that the settings stand for: `a/b/c` and `0..19` make a grid."""
+def expand(name: str, declared: type[P], values: Mapping[str, Sequence[Any]]) -> list[P]:
+    """Every parameter set that the settings stand for: `a/b/c`, `0..19` and lists make a grid."""
     axes = [_alternatives(declared, key, text) for key, text in values.items()]
     if math.prod(map(len, axes)) > MAX_VARIANTS:
         raise InputError(f"{name} expands to more than {MAX_VARIANTS:,} variants; narrow its lists")
@@ -55,7 +55,10 @@ def expand(name: str, declared: type[P], values: Mapping[str, str]) -> list[P]:
     ]
 
 
-def _alternatives(declared: type[Params], key: str, text: str) -> Sequence[str | int]:
+def _alternatives(declared: type[Params], key: str, text: Sequence[Any]) -> Sequence[Any]:
+    if not isinstance(text, str):
+        takes_list = key in declared.model_fields and declared.kinds(key) & {tuple, list}
+        return [format_value(text)] if takes_list else text
     if key not in declared.model_fields or declared.kinds(key) & {tuple, list, str, Path}:
         return [text]
     if span := re.fullmatch(r"(-?\d{1,18})\.\.(-?\d{1,18})", text):

@@ -66,9 +66,9 @@ class SolverConformance:
 
     def test_it_leaves_the_problem_alone(self) -> None:
         problem = self._suitable_problem()
-        before = problem.adjacency.copy()
+        lent, before = problem.adjacency, problem.adjacency.copy()
         solve(problem, self.solver)
-        assert (problem.adjacency != before).nnz == 0, "it changed problem.adjacency; copy it first"
+        assert (lent != before).nnz == 0, "it changed problem.adjacency; copy it first"
 
     def _solve(self, problem: Problem) -> Outcome | None:
         try:

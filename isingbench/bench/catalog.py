@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from isingbench.errors import BenchError, InputError, unknown
+from isingbench.plugins import surroundings
 from isingbench.problems.interface import FAMILIES, Family
 from isingbench.problems.model import Problem
 from isingbench.specs import expand, format_spec, split_spec
@@ -66,16 +67,19 @@ def sources(problem: ProblemLike, store: Store) -> list[Source]:
         # The first parameter, which is the size, is always shown.
         shown = dict(list(params.model_dump(mode="json").items())[:1]) | params.changed()
         label = format_spec(name, shown)
-        found.append(Source(label, partial(_build, family, params), name in FAMILIES.built_in))
+        found.append(
+            Source(label, partial(_build, name, family, params), name in FAMILIES.built_in)
+        )
     return found
 
 
-def _build(family: Family, params: Any) -> Problem:
+def _build(name: str, family: Family, params: Any) -> Problem:
     try:
-        problem = family.build(params)
+        with surroundings(name):
+            problem = family.build(params)
     except BenchError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{family.name} failed: {type(error).__name__}: {error}") from error
     if not isinstance(problem, Problem):
         raise InputError(f"{family.name} returned no Problem; build one with Problem.from_terms")

@@ -62,8 +62,7 @@ def contest_tables(board: Sequence[Row], *, wide: bool = False) -> Iterator[Text
         columns = _shared_columns(rows)
         if first["task"] == "ground-state":
             columns += _energy_columns(rows, wide)
-            kind = {"proven": "proven optimum", "refuted": "best known, below a claimed bound:"}
-            reference = kind.get(first["reference"], "best known")
+            reference = "proven optimum" if first["reference"] == "proven" else "best known"
             reference += f" ε = {energy(first['reference_energy_per_spin'])}"
         else:
             columns += _TC_COLUMNS

@@ -5,7 +5,9 @@ import shutil
 import tempfile
 import time
 import traceback
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -18,6 +20,7 @@ from isingbench.bench.context import BadResult, Monitor, RunContext, Scorer
 from isingbench.bench.threads import ThreadLimit
 from isingbench.errors import BenchError, InputError
 from isingbench.params import Params
+from isingbench.plugins import surroundings
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import SOLVERS, Declined, Result, Solver
 from isingbench.specs import split_spec
@@ -78,6 +81,7 @@ def solve(
     **params: Any,
 ) -> Outcome:
     """Run a solver or a solver spec once, here, with no store. Raises unless the run is ok."""
+    name = ""
     if isinstance(solver, str):
         name, values = split_spec(solver)
         solver, params = SOLVERS.get(name), values | params
@@ -86,7 +90,7 @@ def solve(
     if reason := solver.declines(problem, settings):
         raise Declined(reason)
     budget = Budget(seed=seed, threads=threads, time_limit=time_limit, target=target)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, surroundings(name):
         outcome = execute(
             problem, solver, settings, budget, Monitor(), Path(folder, "scratch"), Path(folder)
         )
@@ -109,9 +113,7 @@ def execute(
     cache: Path,
 ) -> Outcome:
     """Run a solver. Whatever it does wrong becomes the outcome's status and reason."""
-    if solver.task == "ground-state":
-        _ = problem.adjacency  # part of the built problem, so not the first solver's to pay for
-    with ThreadLimit(budget.threads) as limit:
+    with _lent_adjacency(problem), ThreadLimit(budget.threads) as limit:
         clock, cpu_start = Clock(limit.apply, monitor.clock_switched), time.process_time()
         scorer = Scorer(problem, clock, budget.target)
         context = RunContext(
@@ -148,6 +150,20 @@ def execute(
         stages=tuple(context.stages),
         time_to_target=scorer.time_to_target,
     )
+
+
+@contextmanager
+def _lent_adjacency(problem: Problem) -> Iterator[None]:
+    """Build the matrix outside the run's time, and discard it if the solver writes to it."""
+    matrix = problem.adjacency
+
+    def checksums() -> list[int]:
+        return [zlib.crc32(part.tobytes()) for part in (matrix.data, matrix.indices, matrix.indptr)]
+
+    before = checksums()
+    yield
+    if checksums() != before:
+        del vars(problem)["adjacency"]
 
 
 def _rounds(
@@ -194,6 +210,17 @@ def _rounds(
 
 def _checked(returned: Result | Array, solver: Solver) -> Result:
     result = returned if isinstance(returned, Result) else Result(states=returned)
+    numbers: dict[str, Any] = {
+        name: None if (value := getattr(result, name)) is None else kind(value)
+        for name, kind in (
+            ("lower_bound", float),
+            ("tc", float),
+            ("tc_error", float),
+            ("toggles", int),
+        )
+    }
+    result = replace(result, **numbers)
+    notes: Any = result.notes
     if result.lower_bound is not None and math.isnan(result.lower_bound):
         raise BadResult("its lower bound is NaN")
     if solver.task == "critical-temperature":
@@ -203,8 +230,7 @@ def _checked(returned: Result | Array, solver: Solver) -> Result:
             raise BadResult(f"its error bar is {result.tc_error}")
     return replace(
         result,
-        notes=tuple(map(str, result.notes)),
-        toggles=None if result.toggles is None else int(result.toggles),
+        notes=(notes,) if isinstance(notes, str) else tuple(map(str, notes)),
         metrics={str(name): float(value) for name, value in result.metrics.items()},
         tables={str(name): _checked_table(name, table) for name, table in result.tables.items()},
     )

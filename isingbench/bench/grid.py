@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from isingbench.bench.catalog import ProblemLike, sources
 from isingbench.bench.execution import Budget
@@ -14,7 +15,6 @@ from isingbench.bench.references import references_of
 from isingbench.bench.requests import Instance, Request, Setting, SolverLike, settings
 from isingbench.bench.suites import load_suite
 from isingbench.errors import InputError, MissingExtra
-from isingbench.specs import format_value
 from isingbench.store.folder import Store
 from isingbench.tomlfiles import beside
 
@@ -28,8 +28,8 @@ Target = float | str | None
 class Grid:
     problems: Sequence[ProblemLike]
     solvers: Sequence[SolverLike]
-    values: Mapping[str, str] = field(default_factory=dict)
-    """Parameters for every solver, as a spec would write them."""
+    values: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """For every solver, the values to try of some parameters."""
     seed: int = 0
     seeds: int = 1
     time_limits: Sequence[float | None] = (None,)
@@ -55,7 +55,7 @@ class Grid:
         found: list[Setting] = []
         for solver in self.solvers:
             try:
-                found += settings(solver, dict(self.values))
+                found += settings(solver, self.values)
             except MissingExtra as error:
                 if not self.optional:
                     raise
@@ -78,7 +78,7 @@ class Grid:
                 for seed in range(self.seed, self.seed + self.seeds):
                     budget = Budget(
                         seed=seed,
-                        threads=self.threads or default_threads,
+                        threads=int(self.threads or default_threads),
                         time_limit=None if limit is None else float(limit),
                         target=target if solver.task == "ground-state" else None,
                     )
@@ -92,7 +92,7 @@ def suite_grids(suite: str | Path) -> list[Grid]:
         Grid(
             problems=[beside(loaded.path, spec) for spec in group.problems],
             solvers=[beside(loaded.path, spec) for spec in group.solvers],
-            values={key: format_value(values) for key, values in group.params.items()},
+            values=group.params,
             seed=group.seed,
             seeds=group.seeds,
             time_limits=group.time_limit or [None],

@@ -2,7 +2,9 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,8 @@ from isingbench.bench import statistics
 from isingbench.bench.ranking import Standing, ranks
 from isingbench.bench.references import REFERENCE_COLUMNS, Reference, references
 from isingbench.bench.selection import matching
-from isingbench.bench.views import scored
+from isingbench.bench.versions import code_on_disk
+from isingbench.bench.views import FINISHED, scored
 from isingbench.store.folder import Store, StoreLike
 
 logger = logging.getLogger(__name__)
@@ -37,6 +40,7 @@ _READ = [
     *REFERENCE_COLUMNS,
     *CONTEST,
     *("key", "problem", "n_spins", "solver", "solver_spec", "params", "code", "ranked", "seed"),
+    "solver_source",
     *("study", "status", "seconds", "time_to_best", "objective", "objective_name", "tc"),
     *("tc_error", "tc_exact", "toggles", "metrics", "created_utc"),
 ]
@@ -73,30 +77,34 @@ def counted_runs(
     """
     table = store.read("runs", _READ)
     known = references(store, table)
-    counts = pc.is_in(table["status"], pa.array(["ok", "failed"]))
+    counts = pc.is_in(table["status"], pa.array(FINISHED))
     table = table.filter(counts if trials else pc.and_(counts, table["study"].is_null()))
     table = table.filter(matching(table, problem, solver, suite, store))
     table = scored(table.take(pc.sort_indices(table["created_utc"])), store)
-    # A solver's file may move, or be named by another path, and remain the same solver.
+    # A solver's file may move, and with the same code it is the same solver.
     names = pc.replace_substring_regex(table["solver"], r"^.*/([^/]*\.py::)", r"\1")
-    # Grouping is much faster on categories than on text.
     table = table.append_column("solver_name", names)
+    # Grouping is much faster on categories than on text.
     texts = [name for name in table.column_names if table[name].type == pa.string()]
     runs = table.to_pandas(categories=[name for name in texts if name not in ("run_id", "key")])
     runs = runs.drop_duplicates("key", keep="last")
-    if not all_versions:
-        by_solver = runs.groupby(["problem_hash", "solver_name"], observed=True)
-        runs = runs[runs["code"] == by_solver["code"].transform("last")]
-    runs = runs.reset_index(drop=True)
     runs["entry"] = runs.groupby(_ENTRY, dropna=False, sort=False, observed=True).ngroup()
+    # To decline every seed is to stay out of the contest. To decline some is to miss them.
+    runs = runs[runs["entry"].isin(runs.loc[runs["status"] != "skipped", "entry"])]
+    if not all_versions:
+        runs = runs[runs["entry"].isin(_entries_of_newest_code(runs))]
+    runs = runs.reset_index(drop=True)
+    runs["entry"] = pd.factorize(runs["entry"])[0]
     models = runs["model_hash"].cat
     theirs: list[Reference] = [known[model] for model in models.categories]
     runs["best_known"] = np.array([reference.energy for reference in theirs])[models.codes]
-    runs["reference"] = np.array(list(map(_kind, theirs)), object)[models.codes]
-    for row in runs[runs["reference"] == "refuted"].drop_duplicates("model_hash").itertuples():
-        logger.warning("%s", known[row.model_hash].contradiction(row.problem))
-    late = runs["time_to_best"] > 1.1 * runs["time_limit"] + 0.05
-    runs["missed"] = (runs["status"] == "failed") | late
+    kinds = ["proven" if reference.proven else "best known" for reference in theirs]
+    runs["reference"] = np.array(kinds, object)[models.codes]
+    for row in runs[["model_hash", "problem"]].drop_duplicates("model_hash").itertuples():
+        if known[row.model_hash].refuted:
+            logger.warning("%s", known[row.model_hash].contradiction(row.problem))
+    late = runs["time_to_best"] > statistics.latest_counted(runs["time_limit"])
+    runs["missed"] = (runs["status"] != "ok") | late
     runs["hit"] = ~runs["missed"] & (runs["energy"] <= runs["best_known"] + runs["tolerance"])
     return runs
 
@@ -134,7 +142,9 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     board["time_to_best"] = statistics.medians(entries, worst_when_missed("time_to_best"))[0]
     board[["tts99", "tts99_low", "tts99_high"]] = _times_to_solution(runs, board["runs"].to_numpy())
     _add_toggles(board, runs)
-    quality = np.column_stack([middle, low, high])
+    # One crash must not stretch an interval over every other row, and so tie them all.
+    worst = pd.Series(np.where(missed, np.nan, energies)).groupby(entries).max().to_numpy()
+    quality = np.column_stack([middle, low, np.fmin(high, worst)])
     is_tc = (board["task"] == "critical-temperature").to_numpy()
     quality[is_tc] = _add_critical_temperatures(board, runs)[is_tc]
     board.loc[is_tc, ["success_rate", "reference", "reference_energy_per_spin"]] = np.nan
@@ -148,8 +158,21 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     return board[COLUMNS]
 
 
-def _kind(reference: Reference) -> str:
-    return "refuted" if reference.refuted else "proven" if reference.proven else "best known"
+def _entries_of_newest_code(runs: pd.DataFrame) -> list[int]:
+    """Of each solver on each problem: the code on disk if that has run, or else the last run."""
+    rows = runs[["problem_hash", "solver_source", "code", "entry"]].drop_duplicates(keep="last")
+    versions: dict[tuple[str, str], list[tuple[str, int]]] = defaultdict(list)
+    for problem_hash, source, code, entry in rows.itertuples(index=False):
+        versions[problem_hash, source].append((code, entry))
+    on_disk, entries = cache(code_on_disk), []
+    for (_, source), theirs in versions.items():
+        codes, newest = {code for code, _ in theirs}, theirs[-1][0]
+        if len(codes) > 1 and (current := on_disk(source)) in codes:
+            newest = current
+        entries += [entry for code, entry in theirs if code == newest]
+    if len(set(entries)) < rows["entry"].nunique():
+        logger.info("runs of solvers' older code are left out; --all-versions shows them")
+    return entries
 
 
 def _labels(runs: pd.DataFrame) -> pd.Series:

@@ -1,22 +1,17 @@
-"""What a run ran on, and with which code."""
+"""What a run ran on."""
 
 import hashlib
-import inspect
 import json
 import os
 import platform
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from types import CodeType
 from typing import Any
-
-from isingbench.sources import fingerprint
 
 _LIBRARIES = ("numpy", "scipy", "numba", "torch", "highspy")
 
@@ -65,44 +60,6 @@ def git_state(file: Path | None) -> tuple[str | None, bool | None]:
     if not (commit := re.search(r"branch\.oid ([0-9a-f]+)", status)):
         return None, None
     return commit[1], any(not line.startswith("#") for line in status.splitlines())
-
-
-def code_of_file(file: Path) -> str:
-    return fingerprint(file)[:12]
-
-
-def code_of_function(function: Any) -> str:
-    """For a solver made in a notebook or script: its code, and the code and values it names."""
-    return digest(list(_reachable(function, set())))[:12]
-
-
-def _reachable(value: Any, seen: set[int]) -> Iterator[str]:
-    value = getattr(value, "py_func", value)
-    if id(value) in seen or inspect.ismodule(value):
-        return
-    seen.add(id(value))
-    if isinstance(value, CodeType):
-        yield f"{value.co_code.hex()} {value.co_names}"
-        for constant in value.co_consts:
-            yield from _reachable(constant, seen)
-    elif inspect.isfunction(value):
-        yield from _reachable(value.__code__, seen)
-        named = [value.__globals__.get(name) for name in _names(value.__code__)]
-        closed = [cell.cell_contents for cell in value.__closure__ or ()]
-        for other in (*named, *closed, value.__defaults__):
-            if getattr(other, "__module__", value.__module__) == value.__module__:
-                yield from _reachable(other, seen)
-            else:
-                yield getattr(other, "__qualname__", repr(other))
-    else:
-        yield repr(value)
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
 
 
 def _output(*command: str) -> str:

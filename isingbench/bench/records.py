@@ -45,6 +45,7 @@ def run_rows(request: Request, done: Done, jobs: int) -> Rows:
         "tolerance": instance.tolerance,
         "solver": setting.method.name,
         "solver_spec": setting.spec,
+        "solver_source": setting.method.source,
         "params": setting.params_json,
         "code": setting.code,
         "task": solver.task,
@@ -89,8 +90,13 @@ def run_rows(request: Request, done: Done, jobs: int) -> Rows:
     return {
         "states": list(_state_rows(run_id, outcome)),
         "curves": list(_curve_rows(run_id, outcome)),
-        "runs": [row],
+        "runs": [{key: _storable(value) for key, value in row.items()}],
     }
+
+
+def _storable(value: Any) -> Any:
+    """File names that are not UTF-8 reach messages as surrogates, which Parquet cannot hold."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def time_to_best(outcome: Outcome, tolerance: float) -> float | None:
@@ -122,5 +128,5 @@ def _curve_rows(run_id: str, outcome: Outcome) -> Iterator[dict[str, Any]]:
                 "column_name": column_name,
                 "dtype": "str" if is_text else column.dtype.name,
                 "numbers": None if is_text else column.astype(np.float64),
-                "texts": column.tolist() if is_text else None,
+                "texts": list(map(_storable, column.tolist())) if is_text else None,
             }

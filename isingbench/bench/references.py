@@ -2,8 +2,9 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,19 +32,17 @@ class Reference:
     energy: float = math.inf
     lower_bound: float = -math.inf
     tolerance: float = 0.0
-
-    @property
-    def refuted(self) -> bool:
-        return self.energy < self.lower_bound - 2 * self.tolerance
+    refuted: frozenset[float] = frozenset()
+    """Claimed bounds that lie above a known state. They count for nothing."""
 
     @property
     def proven(self) -> bool:
-        return self.energy <= self.lower_bound + self.tolerance and not self.refuted
+        return self.energy <= self.lower_bound + self.tolerance
 
     def contradiction(self, label: str) -> str:
         return (
             f"{label} has a state of energy {self.energy!r}, below the proven bound "
-            f"{self.lower_bound!r}: a bound is wrong. Find it with: bench query "
+            f"{max(self.refuted)!r}: that bound is wrong. Find it with: bench query "
             '"SELECT run_id, solver, lower_bound FROM runs WHERE lower_bound IS NOT NULL"'
         )
 
@@ -56,37 +55,57 @@ def shipped() -> dict[str, dict[str, Any]]:
 
 def references(store: Store, runs: pa.Table) -> dict[str, Reference]:
     """For each model in `runs`, which has `REFERENCE_COLUMNS`, and each that has a known value."""
-    extremes = [("energy", "min"), ("lower_bound", "max"), ("tolerance", "max")]
-    known = [
-        (row["model_hash"], row["energy_min"], row["lower_bound_max"], row["tolerance_max"])
-        for row in runs.group_by("model_hash").aggregate(extremes).to_pylist()
-    ]
-    known += [(model, row["optimum"], row["optimum"], 0.0) for model, row in shipped().items()]
+    energies: dict[str, float] = defaultdict(lambda: math.inf)
+    bounds: dict[str, set[float]] = defaultdict(set)
+    tolerances: dict[str, float] = defaultdict(float)
+    for model, row in shipped().items():
+        energies[model], bounds[model] = row["optimum"], {row["optimum"]}
+    extremes = [("energy", "min"), ("lower_bound", "distinct"), ("tolerance", "max")]
+    for row in runs.group_by("model_hash").aggregate(extremes).to_pylist():
+        model, lowest = row["model_hash"], row["energy_min"]
+        energies[model] = min(energies[model], math.inf if lowest is None else lowest)
+        bounds[model].update(row["lower_bound_distinct"])
+        tolerances[model] = row["tolerance_max"]
+    found = {}
+    for model, energy in energies.items():
+        refuted = frozenset(b for b in bounds[model] if b > energy + 2 * tolerances[model])
+        bound = max(bounds[model] - refuted, default=-math.inf)
+        found[model] = Reference(energy, bound, tolerances[model], refuted)
     # The latest value counts, so that a mistyped one can be corrected.
     published = {
         row["model_hash"]: row["best_known_energy"]
         for row in store.rows("names")
         if row["best_known_energy"] is not None
     }
-    found: dict[str, Reference] = {}
-    for model, energy, bound, tolerance in known:
-        old = found.get(model, Reference())
-        found[model] = Reference(
-            min(old.energy, math.inf if energy is None else energy),
-            max(old.lower_bound, -math.inf if bound is None else bound),
-            max(old.tolerance, tolerance),
-        )
     for model, energy in published.items():
         old = found.get(model, Reference())
         # A published value is only a claim, and is often rounded: a bound outweighs it.
         if old.lower_bound - old.tolerance <= energy < old.energy:
-            found[model] = Reference(energy, old.lower_bound, old.tolerance)
+            found[model] = replace(old, energy=energy)
     return found
 
 
 def references_of(store: Store, models: Collection[str]) -> dict[str, Reference]:
     found = references(store, store.read("runs", REFERENCE_COLUMNS, ("model_hash", models)))
     return {model: found.get(model, Reference()) for model in models}
+
+
+def new_contradictions(
+    store: Store, models: Collection[str], run_ids: Collection[str]
+) -> dict[str, Reference]:
+    """The models on which these runs refute a bound, or claim one that is refuted."""
+    runs = store.read("runs", REFERENCE_COLUMNS, ("model_hash", models))
+    after = {model: r for model, r in references(store, runs).items() if r.refuted}
+    if not after:
+        return {}
+    is_new = pc.is_in(runs["run_id"], pa.array(list(run_ids), pa.string()))
+    before = references(store, runs.filter(pc.invert(is_new)))
+    claimed = set(runs["lower_bound"].filter(is_new).to_pylist())
+    return {
+        model: reference
+        for model, reference in after.items()
+        if reference.refuted & claimed or reference.refuted - before.get(model, Reference()).refuted
+    }
 
 
 def baselines(store: Store, *, quantiles: bool = False) -> dict[str, dict[str, Any]]:

@@ -1,31 +1,33 @@
 """What a run is asked to do, and the key that identifies it."""
 
 import hashlib
-import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from isingbench.bench import baseline, provenance
+from isingbench.bench import baseline, provenance, versions
 from isingbench.bench.catalog import Source
 from isingbench.bench.dispatch.jobs import Job
 from isingbench.bench.execution import Budget
 from isingbench.bench.references import exact_tc
+from isingbench.errors import InputError
 from isingbench.params import Params
 from isingbench.problems.model import Objective, Problem
 from isingbench.solvers.interface import SOLVERS, Solver
+from isingbench.sources import source_files
 from isingbench.specs import expand, format_spec, split_spec
 from isingbench.store.folder import Store
 
 SolverLike = str | Solver
+_imported_code: dict[str, str] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """The facts of a problem that a run records. Only the last few problems stay in memory."""
+    """The facts of a problem that a run records. Built-in problems are rebuilt when needed."""
 
     source: Source
     problem_hash: str
@@ -37,6 +39,8 @@ class Instance:
     objective: Objective | None
     tc_exact: float | None
     cheap_baseline: bool
+    held: Problem | None
+    """A user's problem, which might not come out the same if it were built again."""
 
     @classmethod
     def of(cls, source: Source) -> "Instance":
@@ -52,11 +56,12 @@ class Instance:
             problem.objective,
             exact_tc(problem),
             baseline.is_automatic(problem),
+            None if source.built_in else problem,
         )
 
     @property
     def problem(self) -> Problem:
-        return _built(self.source)
+        return self.held or _built(self.source)
 
 
 @lru_cache(maxsize=4)
@@ -74,24 +79,29 @@ class Method:
     locator: str | Solver
     """How a worker finds it."""
     code: str
-    git: tuple[str | None, bool | None]
+    git: tuple[str | None, bool | None] = (None, None)
+    edited: float = 0.0
+    """When its source last changed. A worker that is older may hold other code."""
+
+    @property
+    def source(self) -> str:
+        return self.locator if isinstance(self.locator, str) else self.name
 
     @classmethod
     def of(cls, solver: SolverLike) -> "Method":
         if isinstance(solver, Solver):
             if SOLVERS.built_in.get(solver.name) is solver:
                 return cls.of(solver.name)
-            code = provenance.code_of_function(solver.function)
-            if (file := Path(inspect.getfile(solver.function))).is_file():
-                code = provenance.digest(code, provenance.code_of_file(file))[:12]
-            return cls(solver, solver.name, solver, code, (None, None))
+            return cls(solver, solver.name, solver, versions.code_of_object(solver))
         found = SOLVERS.get(solver)
         path, mark, inner = solver.rpartition("::")
-        file = Path(path or inspect.getfile(found.function)).expanduser().resolve()
+        file = Path(path).expanduser().resolve() if mark else versions.file_of(found)
+        code = versions.code_of_file(file)
+        if not mark and _imported_code.setdefault(solver, code) != code:
+            raise InputError(f"{solver} was edited after it was imported; restart Python")
+        edited = max(source.stat().st_ctime for source in source_files(file))
         locator = f"{file}::{inner}" if mark else solver
-        return cls(
-            found, solver, locator, provenance.code_of_file(file), provenance.git_state(file)
-        )
+        return cls(found, solver, locator, code, provenance.git_state(file), edited)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +121,8 @@ class Setting:
         libraries = method.solver.libraries(params)
         code = method.code
         if libraries:
-            versions = provenance.library_versions(libraries)
-            code = provenance.digest(code, [versions.get(name) for name in libraries])[:12]
+            installed = provenance.library_versions(libraries)
+            code = provenance.digest(code, [installed.get(name) for name in libraries])[:12]
         params_json = json.dumps(params.model_dump(mode="json"), sort_keys=True)
         inputs = [
             hashlib.sha256(value.read_bytes()).hexdigest()
@@ -125,7 +135,12 @@ class Setting:
 
     def declines(self, instance: Instance) -> str | None:
         """Why the solver does not suit the problem, if it does not."""
-        reason = self.method.solver.declines(instance.problem, self.params)
+        try:
+            reason = self.method.solver.declines(instance.problem, self.params)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"the `declines` of {self.spec} raised {error!r}; mend it") from error
         return str(reason) if reason else None
 
 
@@ -136,10 +151,10 @@ def method_and_values(solver: SolverLike) -> tuple[Method, dict[str, str]]:
     return Method.of(name), values
 
 
-def settings(solver: SolverLike, more: dict[str, str] | None = None) -> Iterator[Setting]:
+def settings(solver: SolverLike, more: Mapping[str, Sequence[Any]]) -> Iterator[Setting]:
     """Every setting that a solver spec stands for. `more` fills the keys that it leaves open."""
     method, values = method_and_values(solver)
-    for params in expand(method.name, method.solver.params, (more or {}) | values):
+    for params in expand(method.name, method.solver.params, {**more, **values}):
         yield Setting.of(method, params)
 
 
@@ -162,11 +177,12 @@ class Request:
         shared = provenance.digest(
             self.instance.problem_hash, method.solver.name, self.setting.code
         )
-        params: dict[str, Any] = dict(self.setting.params)
+        inputs = {key: value for key, value in self.setting.params if isinstance(value, Path)}
         return Job(
             solver=method.locator,
             source_code=method.code,
-            params=params,
+            edited=method.edited,
+            params=json.loads(self.setting.params_json) | inputs,
             libraries=self.setting.libraries,
             budget=self.budget,
             scratch=store.path / "scratch" / self.key(""),

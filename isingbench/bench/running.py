@@ -15,9 +15,9 @@ from isingbench.bench.dispatch.jobs import Done
 from isingbench.bench.driver import Work, drive, work_for_baseline, work_for_request
 from isingbench.bench.grid import Grid, Target, parse_shard, suite_grids
 from isingbench.bench.records import Rows
-from isingbench.bench.references import baselines, references_of
+from isingbench.bench.references import baselines, new_contradictions
 from isingbench.bench.requests import Instance, Request, SolverLike
-from isingbench.bench.views import runs_frame
+from isingbench.bench.views import FINISHED, runs_frame
 from isingbench.errors import BenchError, InputError
 from isingbench.solvers.interface import Solver
 from isingbench.store.folder import Store, StoreLike
@@ -133,22 +133,23 @@ def complete(
     if not finished:
         raise Interrupted(runs)
     labels = {request.instance.model_hash: request.instance.source.label for request in requests}
-    for model, reference in references_of(store, labels).items():
-        if reference.refuted:
-            raise Contradiction(reference.contradiction(labels[model]), runs)
+    made = [run_ids[request] for request in missing]
+    for model, reference in new_contradictions(store, labels, made).items() if made else ():
+        raise Contradiction(reference.contradiction(labels[model]), runs)
     return runs
 
 
 def stored_answers(
     requests: Sequence[Request], store: Store, backend: Backend
 ) -> dict[Request, str]:
-    """The id of the latest ok run of each request that has one, or of its recorded refusal."""
+    """The run id for each request whose latest finished run is ok, or is its refusal."""
     by_key = {r.key(machine): r for r in requests for machine in backend.machines}
     rows = store.rows("runs", ["key", "status", "created_utc"], ("key", by_key))
+    latest = {by_key[row["key"]]: row for row in rows if row["status"] in FINISHED}
     return {
         request: row["run_id"]
-        for row in rows
-        if row["status"] == ("skipped" if (request := by_key[row["key"]]).declined else "ok")
+        for request, row in latest.items()
+        if row["status"] == ("skipped" if request.declined else "ok")
     }
 
 

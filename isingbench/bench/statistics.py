@@ -3,6 +3,7 @@
 import math
 from functools import lru_cache
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,11 @@ FEWEST_SEEDS_FOR_TTS = 5
 Z95 = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 400
 _MOST_CUTOFFS = 256
+
+
+def latest_counted(time_limit: Any) -> Any:
+    """A run whose best state came after this many seconds is a miss."""
+    return 1.1 * time_limit + 0.05
 
 
 def medians(groups: Array, values: Floats) -> tuple[Floats, Floats, Floats]:

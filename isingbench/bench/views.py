@@ -13,6 +13,8 @@ from isingbench.errors import BenchError
 from isingbench.store.folder import Store, StoreLike
 from isingbench.store.schemas import SCHEMAS
 
+FINISHED = ("ok", "failed", "skipped")
+"""The statuses of runs that were not stopped from outside."""
 _FIRST_COLUMNS = [
     *("run_id", "problem", "n_spins", "solver", "params", "seed", "status", "seconds"),
     *("time_to_target", "energy", "energy_per_spin", "mean_energy_per_spin"),

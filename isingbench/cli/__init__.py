@@ -1,6 +1,7 @@
 """The command line. Each module here parses, calls the Python API, and prints."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -14,6 +15,8 @@ def main(arguments: list[str] | None = None) -> None:
 
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has Greek letters
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with logging_to_stderr():

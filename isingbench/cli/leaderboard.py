@@ -16,6 +16,7 @@ ProblemFilter = Annotated[
 ]
 SolverFilter = Annotated[list[str] | None, typer.Option(metavar="SPEC", help="Only this one.")]
 SuiteFilter = Annotated[str | None, typer.Option(metavar="NAME|FILE", help="Only its runs.")]
+AllVersions = Annotated[bool, typer.Option("--all-versions", help="Include solvers' older code.")]
 
 
 @app.command("leaderboard")
@@ -23,9 +24,7 @@ def leaderboard_command(
     problem: ProblemFilter = None,
     solver: SolverFilter = None,
     suite: SuiteFilter = None,
-    all_versions: Annotated[
-        bool, typer.Option("--all-versions", help="Include solvers' older code.")
-    ] = False,
+    all_versions: AllVersions = False,
     trials: Annotated[bool, typer.Option("--trials", help="Include tuning trials.")] = False,
     wide: Annotated[bool, typer.Option("--wide", help="Add intervals and the best run.")] = False,
     format: Annotated[str, typer.Option(help="text, csv, markdown or latex.")] = "text",

@@ -66,5 +66,5 @@ def _report(rows: list[dict[str, Any]], as_json: bool) -> None:
         print_json(rows)
     else:
         print_table(list(rows[0]), [list(row.values()) for row in rows])
-    if any(row["damaged"] for row in rows):
+    if any(row["damaged"] or row.get("missing") for row in rows):
         raise typer.Exit(1)

@@ -82,7 +82,7 @@ def tune_command(
         places = {"fresh": "fresh seeds"} | ({"holdout": "held out"} if holdout else {})
         cells = [[label, *_comparison(row, prefix)] for prefix, label in places.items()]
         print_table([row["objective"], "tuned", "defaults", "tuned is"], cells)
-    say(f"\n--solver {row['solver']} --time-limit {row['time_limit']:g}")
+    say(f"\n--solver {row['solver']} --time-limit {row['time_limit']:g} --threads {row['threads']}")
 
 
 def _comparison(row: dict[str, Any], prefix: str) -> list[str]:

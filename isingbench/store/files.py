@@ -67,9 +67,8 @@ def read_file(
     path: Path, schema: pa.Schema, columns: Sequence[str] | None = None, where: Where | None = None
 ) -> pa.Table | None:
     """The wanted rows, or None if there are none. Raises `Damaged` or `FileNotFoundError`."""
-    with path.open("rb") as stream:
-        try:
-            groups = None
+    try:
+        with path.open("rb") as stream:
             if where is not None:
                 wanted = pa.array(list(where[1]), pa.string())
                 groups = _groups_holding(_open(stream), where[0], wanted)
@@ -77,19 +76,19 @@ def read_file(
                     return None
                 stream.seek(0)
             data = stream.read()
-            if not path.stem.endswith(f"-{zlib.crc32(data):08x}"):
-                raise Damaged("its checksum does not match")
-            file = _open(pa.BufferReader(data))
-            check_format(int(file.schema_arrow.metadata[b"isingbench_format"]), path)
-            names = list(columns or schema.names)
-            if where is None:
-                return file.read(names)
-            rows = file.read_row_groups(groups, list(dict.fromkeys([*names, where[0]])))
-            return rows.filter(pc.is_in(rows[where[0]], wanted)).select(names)
-        except InputError:
-            raise
-        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
-            raise Damaged(str(error).partition("\n")[0]) from error
+        if not path.stem.endswith(f"-{zlib.crc32(data):08x}"):
+            raise Damaged("its checksum does not match")
+        file = _open(pa.BufferReader(data))
+        check_format(int(file.schema_arrow.metadata[b"isingbench_format"]), path)
+        names = list(columns or schema.names)
+        if where is None:
+            return file.read(names)
+        rows = file.read_row_groups(groups, list(dict.fromkeys([*names, where[0]])))
+        return rows.filter(pc.is_in(rows[where[0]], wanted)).select(names)
+    except (InputError, FileNotFoundError):
+        raise
+    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+        raise Damaged(str(error).partition("\n")[0]) from error
 
 
 def _open(source: object) -> pq.ParquetFile:

@@ -23,6 +23,7 @@ SCHEMAS = {
         tolerance=_REAL,
         solver=_TEXT,
         solver_spec=_TEXT,
+        solver_source=_TEXT,
         params=_TEXT,
         code=_TEXT,
         task=_TEXT,

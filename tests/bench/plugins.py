@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from isingbench import Params, Result, Search, solver
+from isingbench import Declined, Params, Result, Search, solver
 
 
 def random_state(problem, context):
@@ -36,11 +36,14 @@ def guess(problem, params, context):
 class Flips(Params):
     down: int = 0
     fail_from_seed: int = 10**9
+    decline_from_seed: int = 10**9
 
 
 @solver(params=Flips, restarts=False)
 def aligned(problem, params, context):
     """All spins up but the first `down`."""
+    if context.seed >= params.decline_from_seed:
+        raise Declined("too hard")
     if context.seed >= params.fail_from_seed:
         raise RuntimeError("unlucky")
     print("chatter")

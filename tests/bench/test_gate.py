@@ -119,3 +119,13 @@ def test_false_alarms_keep_to_their_level_on_values_that_are_not_normal(kind):
     )
     alarms = sum(comparison.is_worse(*np.split(row * 1.0, [16]), 1e-9, 0.02) for row in values)
     assert alarms <= 12  # 6 are expected at most
+
+
+def test_equal_recorded_values_state_how_many_seeds_must_miss(baseline, plugin):
+    path = baseline(("ising:L=4", plugin("aligned")))
+    (row,) = isingbench.check(path, threads=1).itertuples()
+    for misses in (row.detects_in_seeds - 1, row.detects_in_seeds):
+        fresh = (np.arange(row.seeds) < misses) * 1.0
+        caught = comparison.is_worse(fresh, np.zeros(32), 1e-9, comparison.FALSE_ALARMS)
+        assert caught == (misses == row.detects_in_seeds)
+    assert isingbench.leaderboard().empty

@@ -128,3 +128,14 @@ def test_tts99_takes_the_best_cutoff():
     assert math.isnan(tts99(np.array([1.0]), 1)[0])
     value, low, high = tts99(np.array([1.0]), 8)
     assert low < value < high == math.inf
+
+
+def test_one_crash_does_not_tie_the_leader_with_everyone(plugin):
+    run(SMALL, [plugin("aligned:fail_from_seed=4"), plugin("aligned:down=2")], seeds=5)
+    assert isingbench.leaderboard()["rank"].tolist() == [1, 2]
+
+
+def test_declining_some_seeds_misses_them_and_declining_all_stays_out(plugin):
+    run(SMALL, plugin("aligned:decline_from_seed=0/1"), seeds=5)
+    (row,) = isingbench.leaderboard().itertuples()
+    assert (row.runs, row.failed, row.success_rate) == (5, 4, 0.2)

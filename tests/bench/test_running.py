@@ -30,7 +30,7 @@ def test_the_harness_scores_the_state(plugin, bench):
     (row,) = printed.rows
     assert (printed.status, row["status"], row["cached"]) == (0, "ok", False)
     assert (row["energy"], row["energy_per_spin"], row["std_energy_per_spin"]) == (-32, -2, 0)
-    assert row["params"] == {"down": 0, "fail_from_seed": 10**9}
+    assert row["params"] == {"down": 0, "fail_from_seed": 10**9, "decline_from_seed": 10**9}
     assert row["tc"] is row["toggles"] is row["lower_bound"] is None
 
 
@@ -122,7 +122,11 @@ def test_a_state_below_a_proven_bound_is_a_loud_error(plugin, bench):
     printed = bench("run", "--problem", SMALL, "--solver", plugin("aligned"), "--no-baseline")
     assert printed.status == 1
     assert "below the proven bound" in printed.stderr
-    assert bench("leaderboard").status == 1
+    later = bench("run", "--problem", SMALL, "--solver", plugin("guess"), "--no-baseline")
+    board = bench("leaderboard", "--json")
+    assert (later.status, board.status) == (0, 0)
+    assert {row["reference"] for row in board.rows} == {"best known"}
+    assert "below the proven bound" in board.stderr
 
 
 def test_a_time_limit_restarts_a_heuristic_and_a_target_ends_it(plugin):

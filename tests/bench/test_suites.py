@@ -66,3 +66,9 @@ def test_a_bad_suite_is_refused_before_any_run(suite, store, old, new, cause):
     with pytest.raises(isingbench.InputError, match=cause):
         isingbench.run(suite=suite)
     assert not store.exists()
+
+
+def test_a_list_of_texts_is_a_grid_too(suite):
+    suite.write_text('problem = "ising"\nsolver = "mine.py::guess"\nparams.flag = ["a/b", "c"]')
+    plan = isingbench.run(suite=suite, dry_run=True)
+    assert [params["flag"] for params in plan["params"]] == ["a/b", "c"]

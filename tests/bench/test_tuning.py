@@ -88,3 +88,13 @@ def test_bad_input_writes_nothing(tune, store, options, cause):
     with pytest.raises(InputError, match=cause):
         tune(**options)
     assert not store.exists()
+
+
+def test_a_resumed_study_keeps_its_threads(tune):
+    tune(trials=1, study="s", threads=2)
+    assert tune(trials=2, study="s", threads=None, jobs=2)["threads"] == 2
+
+
+def test_a_trial_that_the_leaderboard_would_call_late_fails(tune):
+    with pytest.raises(isingbench.BenchError, match="no trial succeeded"):
+        tune("guess", trials=2, time_limit=0.01, ranges={"seconds": "0.1..0.2"})

@@ -1,5 +1,6 @@
 """Jobs on Dask. Workers share no disk with the driver, so files travel with the job."""
 
+import logging
 import os
 import tempfile
 import threading
@@ -19,7 +20,8 @@ from isingbench.bench.context import Monitor
 from isingbench.bench.dispatch.jobs import Done, Job
 from isingbench.bench.dispatch.pool import run_on_worker
 from isingbench.bench.execution import Outcome
-from isingbench.bench.provenance import code_of_file, digest, machine_type
+from isingbench.bench.provenance import digest, machine_type
+from isingbench.bench.versions import code_of_file
 from isingbench.errors import InputError
 from isingbench.problems.model import Problem
 from isingbench.sources import source_files
@@ -35,6 +37,8 @@ def connect(address: str) -> Iterator["Cluster"]:
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}; check the address") from error
     with client:
+        if not client.nthreads():
+            logging.getLogger(__name__).info("waiting for a Dask worker")
         try:
             client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
         except TimeoutError as error:
@@ -154,6 +158,7 @@ def _run(parcel: _Parcel, problem: Problem) -> Done:
         inputs = {key: _unpack({n: data}, root) / n for key, (n, data) in parcel.inputs.items()}
     job = replace(
         job,
+        edited=0.0,
         params=job.params | inputs,
         scratch=root / "scratch" / job.scratch.name,
         cache=root / "cache" / job.cache.name,

@@ -9,8 +9,10 @@ from typing import Any
 from isingbench.bench import baseline
 from isingbench.bench.context import Monitor
 from isingbench.bench.execution import Budget, Outcome, execute
-from isingbench.bench.provenance import code_of_file, cores, library_versions, machine_type
+from isingbench.bench.provenance import cores, library_versions, machine_type
+from isingbench.bench.versions import code_of_file
 from isingbench.errors import BenchError
+from isingbench.plugins import surroundings
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import SOLVERS, Solver
 
@@ -21,6 +23,8 @@ class Job:
     """A name to look up where the job runs. A `Solver` itself can only run in this process."""
     source_code: str | None = None
     """The fingerprint that a user's solver file must have."""
+    edited: float = 0.0
+    """When the solver's source last changed."""
     params: dict[str, Any]
     libraries: tuple[str, ...] = ()
     budget: Budget
@@ -53,10 +57,11 @@ def perform(job: Job, problem: Problem, monitor: Monitor) -> Outcome:
         solver = job.solver
         if isinstance(solver, str):
             solver = _solver(solver, job.source_code)
-        params = solver.params.parse(solver.name, job.params)
+        params = solver.params.validate_table(solver.name, job.params)
     except BenchError as error:
         return Outcome(status="failed", reason=str(error))
-    outcome = execute(problem, solver, params, job.budget, monitor, job.scratch, job.cache)
+    with surroundings(job.solver if isinstance(job.solver, str) else ""):
+        outcome = execute(problem, solver, params, job.budget, monitor, job.scratch, job.cache)
     if outcome.status == "ok" and outcome.seconds > job.budget.cutoff:
         return overrun(job, outcome.seconds)
     return replace(outcome, result=replace(outcome.result, states=None))

@@ -32,7 +32,7 @@ _idle: "queue.LifoQueue[_Worker]" = queue.LifoQueue()
 def run_on_worker(job: Job, problem: Problem, monitor: Monitor) -> Done:
     """Run a job in an idle worker, or a new one. A crash or an overrun is a failed run."""
     try:
-        while (chosen := _idle.get_nowait()).process.poll() is not None:
+        while not (chosen := _idle.get_nowait()).can_run(job):
             chosen.kill()
     except queue.Empty:
         chosen = _starter.submit(_Worker).result()
@@ -50,6 +50,7 @@ class _Worker:
     """A fresh interpreter, not a fork: numba's threads do not survive one."""
 
     def __init__(self) -> None:
+        self._started = time.time()
         ours, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as shared:
             shared.truncate(worker.GAUGE_BYTES)
@@ -64,6 +65,10 @@ class _Worker:
             )
         self._connection = Connection(ours.detach())
         self._problem_hash = ""
+
+    def can_run(self, job: Job) -> bool:
+        """A worker cannot import a module afresh, so an edit after its start retires it."""
+        return self.process.poll() is None and not self._started - 0.05 < job.edited <= time.time()
 
     def run(self, job: Job, problem: Problem, monitor: Monitor) -> Outcome:
         self._gauges[worker.KILL_TIME], self._gauges[worker.PROGRESS] = math.inf, 0.0

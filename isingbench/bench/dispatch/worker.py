@@ -1,7 +1,6 @@
 """A worker process: it runs the jobs that its driver sends, and dies with the driver."""
 
 import ctypes
-import math
 import mmap
 import os
 import queue
@@ -21,6 +20,7 @@ from isingbench.problems.model import Problem
 KILL_TIME, PROGRESS = 0, 1
 GAUGE_BYTES = 16
 STOP = "stop"
+_LONGEST_SETUP_SECONDS = 300  # for one import or compilation, in a run with a time limit
 _SIGNAL_ON_PARENT_DEATH = 1  # prctl's PR_SET_PDEATHSIG
 
 
@@ -35,7 +35,7 @@ class _Relay(Monitor):
         self._sending = threading.Lock()
 
     def clock_switched(self, seconds: float | None) -> None:
-        left = math.inf if seconds is None else self._cutoff - seconds
+        left = self._cutoff + (_LONGEST_SETUP_SECONDS if seconds is None else -seconds)
         self._gauges[KILL_TIME] = time.monotonic() + left
 
     def progress(self, fraction: float) -> None:

@@ -21,6 +21,7 @@ from isingbench.tomlfiles import beside
 
 DEFAULT_SEEDS = 16
 FEWEST_RECORDED = 32
+STUDY = "bench check"  # a study's runs stay off the leaderboard
 Runner = Callable[[Request, int, int], list[dict[str, Any]]]
 """Runs a request on the seeds from `start` to `stop`, counted from its own."""
 
@@ -37,6 +38,8 @@ class Verdict:
     measured: float | None = None
     detects: float | None = None
     """The smallest regression that the case would catch."""
+    detects_in_seeds: int | None = None
+    """Where all recorded values are equal: how many of the seeds must be that much worse."""
     seconds: float = 0.0
 
 
@@ -63,7 +66,7 @@ def check(
 
         def runner(request: Request, start: int, stop: int) -> list[dict[str, Any]]:
             budgets = (replace(request.budget, seed=seed + index) for index in range(start, stop))
-            seeded = [replace(request, budget=budget) for budget in budgets]
+            seeded = [replace(request, budget=budget, study=STUDY) for budget in budgets]
             return plain_rows(complete(seeded, {}, opened, backend))
 
         for position, (case, request) in enumerate(zip(cases, requests, strict=True)):
@@ -128,8 +131,8 @@ def _record(
     if proven:
         recording["proven"] = True
     updated = case.model_copy(update={"proven": False} | recording)
-    detects = _sensitivity(updated, request, verdict.quantity, level)[1]
-    return replace(verdict, passed=True, recorded=verdict.measured, detects=detects), recording
+    verdict = _with_sensitivity(verdict, updated, request, level)
+    return replace(verdict, passed=True), recording
 
 
 def _compare(case: Case, request: Request, runner: Runner, level: float) -> Verdict:
@@ -143,9 +146,9 @@ def _compare(case: Case, request: Request, runner: Runner, level: float) -> Verd
         return replace(verdict, reason="too few values are recorded; run with --update")
     if case.problem_hash != request.instance.problem_hash:
         return replace(verdict, reason="the problem has changed; if that is meant, use --update")
-    seeds, detects = _sensitivity(case, request, verdict.quantity, level)
-    runs = runner(request, 0, seeds)
-    verdict = _measured(replace(verdict, recorded=float(recorded.mean()), detects=detects), runs)
+    verdict = _with_sensitivity(verdict, case, request, level)
+    runs = runner(request, 0, verdict.seeds)
+    verdict = _measured(verdict, runs)
     if verdict.reason:
         return verdict
     fresh = np.array([run[verdict.quantity] for run in runs])
@@ -153,21 +156,28 @@ def _compare(case: Case, request: Request, runner: Runner, level: float) -> Verd
         now, before = (_losses(values, recorded, request) for values in (fresh, recorded))
         worse = comparison.is_worse(now, before, _tolerance(request), level)
         reason = "worse than recorded" if worse else None
-    elif np.abs(fresh - recorded[0]).max() > detects:
+    elif np.abs(fresh - recorded[0]).max() > 2 * _tolerance(request):
         reason = "it differs from the proven energy"
     else:
         reason = None if all(run["proven"] for run in runs) else "it no longer proves the optimum"
     return replace(verdict, passed=reason is None, reason=reason)
 
 
-def _sensitivity(case: Case, request: Request, quantity: str, level: float) -> tuple[int, float]:
-    """How many seeds a check runs, and the smallest regression that they detect."""
+def _with_sensitivity(verdict: Verdict, case: Case, request: Request, level: float) -> Verdict:
+    """The verdict with how many seeds a check runs, and the least regression that they detect."""
+    recorded, tolerance = np.array(getattr(case, verdict.quantity)), _tolerance(request)
+    verdict = replace(verdict, recorded=float(recorded.mean()))
     if case.proven:
-        return case.seeds or 1, 2 * _tolerance(request)
-    recorded = np.array(getattr(case, quantity))
+        return replace(verdict, seeds=case.seeds or 1, detects=2 * tolerance)
     seeds = max(case.seeds or DEFAULT_SEEDS, comparison.fewest_seeds(len(recorded), level))
     losses = _losses(recorded, recorded, request)
-    return seeds, comparison.smallest_detectable(losses, seeds, _tolerance(request), level)
+    tied = np.ptp(losses) <= tolerance
+    return replace(
+        verdict,
+        seeds=seeds,
+        detects=comparison.smallest_detectable(losses, seeds, tolerance, level),
+        detects_in_seeds=comparison.fewest_misses(len(losses), seeds, level) if tied else None,
+    )
 
 
 def _losses(values: Any, recorded: Any, request: Request) -> Any:

@@ -41,6 +41,14 @@ def fewest_seeds(recorded: int, level: float) -> int:
     return next(enough, recorded)
 
 
+def fewest_misses(recorded: int, seeds: int, level: float) -> int:
+    """How many fresh values must be worse than recorded ones that are all equal."""
+    rare = (
+        k for k in range(1, seeds) if math.comb(seeds, k) <= level * math.comb(recorded + seeds, k)
+    )
+    return next(rare, seeds)
+
+
 def smallest_detectable(recorded: Floats, seeds: int, tolerance: float, level: float) -> float:
     """The shift of every value that fails nine times in ten, were the values normal."""
     freedom = len(recorded) + seeds - 2

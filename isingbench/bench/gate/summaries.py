@@ -17,11 +17,17 @@ def cells(verdicts: Sequence[Row]) -> list[list[str]]:
             f"{row['solver']} on {row['problem']}",
             energy(row["recorded"]),
             energy(row["measured"]),
-            number(row["detects"], ".2g"),
+            _detects(row),
             "pass" if row["passed"] else f"FAIL: {row['reason']}",
         ]
         for row in verdicts
     ]
+
+
+def _detects(row: Row) -> str:
+    if row["detects_in_seeds"] is None:
+        return number(row["detects"], ".2g")
+    return f"{row['detects_in_seeds']:.0f}/{row['seeds']} worse"
 
 
 def tally(verdicts: Sequence[Row]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from isingbench.bench.requests import Instance
-from isingbench.bench.statistics import tts99
+from isingbench.bench.statistics import latest_counted, tts99
 
 Objective = Literal["energy", "tts99", "tc"]
 Row = Mapping[str, Any]
@@ -17,8 +17,8 @@ FEWEST_TRIALS_TO_PRUNE = 4
 
 
 def value_of(objective: Objective, runs: Sequence[Row], instances: Sequence[Instance]) -> float:
-    """The objective over runs on several problems and seeds. NaN if any run is not ok."""
-    if any(run["status"] != "ok" for run in runs):
+    """The objective over runs on several problems and seeds. NaN if any run is a miss."""
+    if not all(map(_counts, runs)):
         return math.nan
     if objective == "tc":
         return math.sqrt(fmean((run["tc"] / run["tc_exact"] - 1) ** 2 for run in runs))
@@ -32,6 +32,12 @@ def value_of(objective: Objective, runs: Sequence[Row], instances: Sequence[Inst
         (run["energy"] - instance.offset) / (instance.magnitude or 1)
         for instance, theirs in zip(instances, by_problem, strict=True)
         for run in theirs
+    )
+
+
+def _counts(run: Row) -> bool:
+    return bool(
+        run["status"] == "ok" and (run["time_to_best"] or 0) <= latest_counted(run["time_limit"])
     )
 
 

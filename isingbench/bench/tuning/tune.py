@@ -96,14 +96,15 @@ def tune(
         "seed": seed,
         "seeds": seeds,
         "time_limit": time_limit,
+        "threads": threads,
     }
     name = study or f"{method.solver.name}-{digest(setup)[:8]}"
     setup = _resumed(setup, name, opened)
     in_process = isinstance(solver, Solver)
     with open_backend(
-        jobs=jobs, threads=threads, scheduler=scheduler, in_process=in_process
+        jobs=jobs, threads=setup["threads"], scheduler=scheduler, in_process=in_process
     ) as backend:
-        budget = Budget(seed=seed, threads=threads or backend.default_threads)
+        budget = Budget(seed=seed, threads=int(setup["threads"] or backend.default_threads))
         plan = Plan(
             study=name,
             setup=setup,
@@ -116,7 +117,9 @@ def tune(
         )
         limit = float(setup["time_limit"] or _time_of_defaults(plan, defaults, opened, backend))
         plan = replace(
-            plan, setup=setup | {"time_limit": limit}, budget=replace(budget, time_limit=limit)
+            plan,
+            setup=setup | {"time_limit": limit, "threads": budget.threads},
+            budget=replace(budget, time_limit=limit),
         )
         if not search(plan, trials, opened, backend):
             logger.info("interrupted; finished trials are recorded, and the same command resumes")
@@ -132,6 +135,7 @@ def tune(
             "study": name,
             "objective": goal,
             "time_limit": limit,
+            "threads": budget.threads,
             "fresh_seeds": fresh_seeds,
         }
         rivals = {"tuned": plan.setting(best["params"]), "default": defaults}
