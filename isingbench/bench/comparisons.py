@@ -131,7 +131,7 @@ def standings_table(profile: Profile, most_rows: int) -> TextTable:
 
 def standings(run_ids: Sequence[str], most_rows: int, store: StoreLike) -> Iterator[TextTable]:
     """For each budget in which these runs meet on several problems, how the solvers fared."""
-    runs = counted_runs(store=Store(store))
+    runs = counted_runs(all_versions=True, store=Store(store))
     runs = runs[runs["run_id"].isin(run_ids) & (runs["task"] == "ground-state")]
     runs = runs.assign(entry=pd.factorize(runs["entry"])[0]).reset_index(drop=True)
     for rows in groups_by_size(contested(summarise(runs)), BUDGET):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from isingbench.cli.common import JsonOption, StoreOption, app, note, print_json, say
-from isingbench.cli.leaderboard import ProblemFilter, SolverFilter, SuiteFilter
+from isingbench.cli.leaderboard import AllVersions, ProblemFilter, SolverFilter, SuiteFilter
 
 
 @app.command("report")
@@ -15,6 +15,7 @@ def report_command(
     problem: ProblemFilter = None,
     solver: SolverFilter = None,
     suite: SuiteFilter = None,
+    all_versions: AllVersions = False,
     figures: Annotated[int, typer.Option(help="The most that each section draws.")] = 6,
     store: StoreOption = None,
     as_json: JsonOption = False,
@@ -22,7 +23,15 @@ def report_command(
     """Write the stored results as one HTML page, with its figures as SVG and PDF."""
     from isingbench.bench.report import report
 
-    made = report(out, problem or [], solver or [], suite=suite, figures=figures, store=store)
+    made = report(
+        out,
+        problem or [],
+        solver or [],
+        suite=suite,
+        all_versions=all_versions,
+        figures=figures,
+        store=store,
+    )
     if as_json:
         print_json([made])
     else:

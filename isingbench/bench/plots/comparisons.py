@@ -87,9 +87,10 @@ def progress_figure(
     name = "proven optimum" if contest["reference"] == "proven" else "best known"
     plain.axhline(lowest, **_OPTIMUM)
     close.axhline(0, **_OPTIMUM)
-    # The first states of a run can be random ones, which would flatten everything else.
-    every = np.concatenate(gaps)
-    if top := max(1.6 * max(gap[-1] for gap in gaps), float(np.median(every))):
+    # A run's first states, or one hopeless solver, would flatten the rest. `close` shows them.
+    every, finals = np.concatenate(gaps), np.array([gap[-1] for gap in gaps])
+    usual = min(1.6 * finals.max(), 4 * np.quantile(finals, 0.75))
+    if top := float(max(usual, np.median(every))):
         plain.set_ylim(lowest - 0.05 * top, lowest + top)
     plain.ticklabel_format(axis="y", useOffset=False)
     plain.set(xscale="log", xlabel="seconds", ylabel=r"best $\varepsilon$ so far")
@@ -196,10 +197,10 @@ def _compress_low_scores(axes: Axes, lowest: float) -> None:
     """One hopeless solver would otherwise flatten the others."""
     top = max(_LINEAR_SCORES, float(axes.dataLim.ymax))
     axes.set_yscale("symlog", linthresh=top, linscale=1.5)
-    powers = [-(10.0**power) for power in range(math.ceil(math.log10(top)), 12)]
+    powers = [-(10.0**power) for power in range(int(math.log10(top)), 12)]
     axes.set_yticks([*powers, 0, *(tick for tick in (5, 10, 15, 50, 100) if top / 5 < tick)])
     axes.yaxis.set_major_formatter(ScalarFormatter())
-    axes.set_ylim(1.3 * lowest, 1.2 * top)
+    axes.set_ylim(1.3 * lowest, 1.5 * top)
 
 
 def _size_axis(axes: Axes, sizes: Sequence[int]) -> None:

@@ -31,20 +31,21 @@ def report(
     solver: str | Sequence[str] = (),
     *,
     suite: str | Path | None = None,
+    all_versions: bool = False,
     figures: int = 6,
     store: StoreLike = None,
 ) -> dict[str, Any]:
     """Write `index.html` and `figures/` in the folder `out`, and return what they hold.
 
-    `problem`, `solver` and `suite` choose runs as for `leaderboard`. `figures` is the most that a
-    section draws.
+    `problem`, `solver`, `suite` and `all_versions` choose runs as for `leaderboard`. `figures` is
+    the most that a section draws.
     """
     if not 0 <= figures <= MOST_FIGURES:
         raise InputError(f"figures={figures} is not valid; give 0 to {MOST_FIGURES}")
     opened, path = Store(store), Path(out).expanduser() / "index.html"
     _check_replaceable(path)
     problems, solvers = as_list(problem), as_list(solver)
-    runs = counted_runs(problems, solvers, suite, store=opened)
+    runs = counted_runs(problems, solvers, suite, all_versions, store=opened)
     studies = _studies(problems, solvers, suite, opened)
     with create_text(path) as stream:
         sections = _sections(runs, studies, opened, figures)
@@ -101,6 +102,12 @@ def _sections(runs: pd.DataFrame, studies: list[str], store: Store, most: int) -
     labels = board["problem"].unique()
     board["family"] = board["problem"].map(dict(zip(labels, map(family_of, labels), strict=True)))
     energies = board[board["task"] == "ground-state"]
+    versions = energies.groupby(["problem_hash", "solver_spec"])["code"].transform("nunique")
+    specs = energies["solver_spec"]
+    versioned = specs.isin(specs[versions > 1])
+    energies = energies.assign(
+        solver_spec=specs.mask(versioned, specs + " @" + energies["code"].str[:6])
+    )
     order = {spec: n for n, spec in enumerate(energies["solver_spec"].value_counts().index)}
     return [
         results.leaderboards(board),

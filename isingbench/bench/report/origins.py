@@ -70,5 +70,5 @@ def _code(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _failures(runs: pd.DataFrame) -> pd.DataFrame:
-    failed = runs[runs["status"] == "failed"].assign(solver=lambda rows: rows["solver_spec"])
+    failed = runs[runs["status"] != "ok"].assign(solver=lambda rows: rows["solver_spec"])
     return _counted(failed, ["problem", "solver", "reason"], latest=("run_id", "first"))

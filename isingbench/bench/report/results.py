@@ -33,8 +33,8 @@ def leaderboards(board: pd.DataFrame) -> Section:
         "leaderboards",
         "Leaderboards",
         "One table for each problem, budget and machine; click a heading to sort. Rows rank by "
-        "median energy per spin ε, then by time, and statistical ties share a rank. Only each "
-        "solver's newest code counts, and under six seeds an interval is their range. Δε/σ "
+        "median energy per spin ε, then by time, and statistical ties share a rank. "
+        "Under six seeds an interval is their range. Δε/σ "
         "compares only within a problem, and the best of 1,024 baseline anneals scores about 3.",
         list(contest_tables(plain_rows(shown), wide=True)),
         "bench run --suite smoke",
@@ -117,8 +117,8 @@ def sizes(
         "size",
         "Δε/σ and TTS99 against size",
         "Medians over seeds, and over the instances of an ensemble. TTS99 is the time to reach the "
-        "optimum, or else the best known energy, with 99% confidence; it needs five seeds and a "
-        "hit, and its bars are bootstrap 95% intervals.",
+        "optimum, or else the best known energy, with 99% confidence. It needs five seeds, and "
+        "a hit on most instances of a size; its bars are bootstrap 95% intervals.",
         drawings,
         "bench run --problem penrose2:n=640/1195 --solver memetic --seeds 5",
         shortfall(len(drawings), len(rows.drop_duplicates(keys)), "figures")

@@ -97,3 +97,17 @@ def test_the_figures_mark_the_proven_optimum_and_its_score(store):
     assert np.array(scores.lines[-1].get_data()) == pytest.approx(
         np.array([[640, 1195], [7.7, 10.4]]), abs=0.6
     )
+
+
+def test_versions_of_a_solver_are_told_apart_when_all_are_asked_for(bench, tmp_path):
+    file = tmp_path / "mine.py"
+    for spin in ("1", "-1 + 0"):
+        file.write_text(
+            "import isingbench\n\n@isingbench.solver(restarts=False)\n"
+            f"def flat(problem, params, context):\n    return [{spin}] * problem.n_spins\n"
+        )
+        bench("run", "--problem", "ising:L=3/4", "--solver", f"{file}::flat", "--no-baseline")
+    assert report(tmp_path, figures=0)["runs"] == 2
+    assert report(tmp_path, figures=1, all_versions=True)["runs"] == 4
+    standings = text_of(tmp_path).partition("Standings")[2].partition("</table>")[0]
+    assert len(set(re.findall(r"flat @\w{6}", standings))) == 2
