@@ -7,10 +7,11 @@ from isingbench.solvers.memetic.params import MemeticParams
 from isingbench.solvers.memetic.structure import unsuitable
 
 
-@solver(
-    params=MemeticParams,
-    declines=lambda problem, params: unsuitable(problem, params.method),
-)
+def _declines(problem: Problem, params: MemeticParams) -> str | None:
+    return unsuitable(problem, params.method)
+
+
+@solver(params=MemeticParams, declines=_declines)
 def memetic(problem: Problem, params: MemeticParams, context: Context) -> Spins:
     """Annealing plus recombination of states; the first choice for any problem."""
     from isingbench.solvers.memetic.search import search

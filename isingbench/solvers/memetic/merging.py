@@ -6,6 +6,7 @@ import numpy as np
 
 from isingbench.arrays import Array, Floats, Spins
 from isingbench.solvers.kernels.lanes import LANES, pack, unpack
+from isingbench.solvers.memetic.crossover import to_rows, to_words
 from isingbench.solvers.memetic.loops import build_network, sweep_loops
 from isingbench.solvers.memetic.recombination import recombine
 from isingbench.solvers.memetic.rounds import Round
@@ -18,14 +19,18 @@ _STALLED = 0.005
 
 
 def merge_round(round_: Round) -> None:
-    """Anneal a population briefly, and merge it."""
-    n_spins = round_.layouts.problem.n_spins
+    """Anneal 64 states briefly, and merge the lowest of them."""
+    block, n_spins = round_.new_block(LANES), round_.layouts.problem.n_spins
     first_size = 16 if n_spins <= 30_000 else 8
-    block = round_.new_block(min(LANES, round(first_size * math.sqrt(round_.effort))))
-    longer = max(1, math.sqrt(n_spins / 1000)) * round_.effort * first_size / block.lanes
-    sweeps = round(round_.params.sweeps * longer)
+    size = min(LANES, round(first_size * math.sqrt(round_.effort)))
+    # More sweeps cost a tiny problem next to nothing, and save a large one merges.
+    longer = max(600 / max(n_spins, 100), 1, math.sqrt(n_spins / 1000))
+    sweeps = round(round_.params.sweeps * longer * round_.effort * first_size / size)
     round_.anneal(block, np.linspace(0.7 * round_.layouts.temperature, 0, sweeps))
-    _converge(round_, np.append(block.words, _ALL_UP), round_.score(block.words, block.lanes))
+    energies = round_.score(block.words, LANES)
+    lowest = np.argsort(energies, kind="stable")[:size]
+    words = to_words(to_rows(block.words, LANES)[lowest], n_spins)
+    _converge(round_, np.append(words, _ALL_UP), energies[lowest])
 
 
 def loop_round(round_: Round) -> None:
@@ -46,18 +51,17 @@ def loop_round(round_: Round) -> None:
     merge_into_best(round_, words, round_.score(words, size), size)
 
 
-def decimation_round(round_: Round, size: int) -> None:
-    """Decimate `size` random states, and merge them. One is enough for a tree or a ladder."""
+def decimation_round(round_: Round) -> None:
+    """Decimate one random state, which solves a tree or a ladder whatever its scales."""
     words = round_.random_words()
-    genes, energies = np.append(words, _ALL_UP), round_.layouts.energies(words, size)
-    recombine(round_.layouts.graph, genes, energies, np.arange(size), 0, round_.random)
+    genes, energies = np.append(words, _ALL_UP), round_.layouts.energies(words, 1)
+    recombine(round_.layouts.graph, genes, energies, np.arange(1), 0, round_.random)
     round_.offer(genes, energies)
-    _converge(round_, genes, energies)
 
 
 def merge_into_best(round_: Round, words: Array, energies: Floats, tries: int) -> None:
     """Merge the lowest of some states with the others, until that fails twice running."""
-    genes, best = np.append(words, _ALL_UP), energies.argmin(keepdims=True)
+    genes, best = np.append(words, _ALL_UP), np.array([energies.argmin()])
     failures = 0
     for _ in range(tries if len(energies) > 1 else 0):
         before = energies[best]

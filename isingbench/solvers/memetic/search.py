@@ -25,8 +25,6 @@ _ROUNDS: dict[Method, Callable[[Round], None]] = {
     "tabu": tabu_round,
     "loops": loop_round,
 }
-_TINY = 500
-"""Couplings up to which decimating a few states is quicker than setting up an anneal."""
 _WORTH_MERGING = 8
 """The effort from which a merge of winners costs little beside the round."""
 
@@ -35,10 +33,8 @@ def search(problem: Problem, params: MemeticParams, context: Context) -> Spins:
     """(spins,): the best state found in the time limit, or else in a fixed plan of rounds."""
     methods = choose_methods(problem) if params.method == "auto" else [params.method]
     run = _Search(Layouts(problem), params, context)
-    if methods[0] == "merge" and len(problem.pairs) <= _TINY:
-        decimation_round(run.new_round(1), 8)
-    elif methods[0] == "merge" and len(problem.pairs) <= 1.5 * problem.n_spins:
-        decimation_round(run.new_round(1), 1)
+    if "merge" in methods and len(problem.pairs) <= 1.5 * problem.n_spins:
+        decimation_round(run.new_round(1))
     if params.rounds is None and context.remaining() < math.inf:
         run.fill_time(Timetable(methods, problem, context.remaining()))
     else:

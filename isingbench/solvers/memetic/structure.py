@@ -10,7 +10,8 @@ MAX_BAND = 2**26
 _SPARSE_DEGREE = 8
 _MERGEABLE_DEGREE = 64
 _DENSE_SHARE = 0.05
-_SMALL = 300
+_TINY, _SMALL = 64, 300
+"""Spins up to which tabu search is the quickest on a sparse graph, and on any dense one."""
 
 
 def unsuitable(problem: Problem, method: str) -> str | None:
@@ -28,10 +29,10 @@ def choose_methods(problem: Problem) -> list[Method]:
     """The methods worth a share of the time, the likeliest first."""
     degree = 2 * len(problem.pairs) / problem.n_spins
     if degree <= _SPARSE_DEGREE:
-        return ["merge", "cross"]
-    methods: list[Method] = ["cross"]
+        return ["tabu", "merge", "cross"] if problem.n_spins <= _TINY else ["merge", "cross"]
     if not unsuitable(problem, "loops"):
         return ["loops", "merge", "cross"]
+    methods: list[Method] = ["cross"]
     if degree >= _DENSE_SHARE * problem.n_spins and not unsuitable(problem, "tabu"):
         methods.insert(
             0 if problem.n_spins <= _SMALL or degree > problem.n_spins / 4 else 1, "tabu"
