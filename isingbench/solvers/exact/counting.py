@@ -59,7 +59,7 @@ def count_ground_states(
 
 def _excesses(cost_of_down: Array) -> Array:
     """What each value of a bucket's node costs. A state lies their sum above the lowest."""
-    return np.maximum(np.stack([-cost_of_down, cost_of_down]), 0)
+    return np.stack([-cost_of_down, cost_of_down]).clip(min=0)
 
 
 def _possible_states(plan: Plan, costs: list[Array], tolerance: int, budget: Budget) -> list[Array]:

@@ -52,4 +52,4 @@ def ground_state(graph: Graph, plan: Plan, budget: Budget) -> Spins | None:
     down = [0] * graph.n_nodes
     for scope, choice in zip(reversed(plan.scopes), reversed(choices), strict=True):
         down[scope[0]] = int(choice[tuple(down[other] for other in scope[1:])])
-    return (1 - 2 * np.array(down)).astype(np.int8)
+    return np.where(down, -1, 1).astype(np.int8)

@@ -21,7 +21,7 @@ class Incumbent:
 
     def __init__(self, graph: Graph, on_improvement: Callable[[Spins], None]) -> None:
         self._graph, self._on_improvement = graph, on_improvement
-        self._keep(_settled(graph, rounded(graph, (graph.weights > 0) * 1.0)))
+        self._keep(_settled(graph, rounded(graph, np.where(graph.weights > 0, 1.0, 0.0))))
 
     def offer(self, state: Spins) -> None:
         """Take from `state` every region in which it does better."""

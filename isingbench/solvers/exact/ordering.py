@@ -71,6 +71,8 @@ def _follow(
         for other in around[node]:
             around[other] |= around[node]
             around[other] -= {node, other}
+    if len(places) < len(around) - 1:  # the order was cut short
+        return None
     return Plan(pinned, [(node, *sorted(around[node], key=places.__getitem__)) for node in places])
 
 
@@ -85,7 +87,7 @@ def _least_fill_first(around: list[set[int]], widest: int, budget: Budget) -> It
         present = sum(len(near & around[other]) for other in near)
         return len(near) * (len(near) - 1) - present, len(near), node
 
-    ranks = {node: rank(node) for node in range(len(around))}
+    ranks = {node: rank(node) for node in range(len(around)) if not budget.exhausted()}
     heap = sorted(ranks.values())
     while heap:
         entry = heapq.heappop(heap)

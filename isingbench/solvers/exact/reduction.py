@@ -101,7 +101,7 @@ def _replace_stars(graph: Graph) -> Reduction | None:
     )
 
     def lift(state: Spins) -> Spins:
-        larger = state[labels]
+        larger: Spins = state[labels]
         larger[centres] = np.where((arms * state[tips]).sum(axis=1) > 0, -1, 1)
         return larger
 

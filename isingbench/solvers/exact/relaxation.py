@@ -17,7 +17,7 @@ from isingbench.solvers.exact.clique_states import clique_states
 from isingbench.solvers.exact.graph import Graph
 from isingbench.solvers.exact.separation import Cuts
 
-OPTIONS = {
+OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "solver": "simplex",
     "presolve": "off",
@@ -54,8 +54,8 @@ class Relaxation:
         self._cuts = Cuts(csr_array((0, len(graph.weights)), dtype=np.int64), np.empty(0, np.int64))
         self._idle = np.empty(0, np.int64)
         self._fixings = np.empty(0, np.int64)  # what each row fixes, or -1 for a cycle
-        self._fractional_share = 0.0
-        self._highs: Any = highspy.Highs()
+        self._inverse_density = 0.0
+        self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
         for option, value in OPTIONS.items():
             self._highs.setOptionValue(option, value)
         count = self.states.cutting.shape[1]
@@ -103,9 +103,8 @@ class Relaxation:
         highs, budget = self._highs, self._budget
         budget.spent += 500_000 + 100 * highs.getNumNz() + 500 * highs.getNumCol()
         start = budget.spent
-        # The inverse of the basis is as sparse as the solution is whole.
-        size = 150 * highs.getNumRow() + 2 * highs.getNumNz()
-        iteration_cost = 15_000 + size * (0.005 + self._fractional_share)
+        size = 20 * highs.getNumRow() + 5 * highs.getNumCol() + 2 * highs.getNumNz()
+        iteration_cost = 15_000 + size * min(1, 0.01 + 20 * self._inverse_density)
 
         def poll(event: Any) -> None:
             budget.spent = start + iteration_cost * event.data_out.simplex_iteration_count
@@ -114,14 +113,16 @@ class Relaxation:
         highs.cbSimplexInterrupt.subscribe(poll)
         highs.run()
         highs.cbSimplexInterrupt.unsubscribe(poll)
-        budget.spent = start + iteration_cost * max(0, highs.getInfo().simplex_iteration_count)
+        iterations = max(0, highs.getInfo().simplex_iteration_count)
+        budget.spent = start + iteration_cost * iterations
+        if iterations > 300 and highs.getNumRow():
+            self._inverse_density = (self._inverse_density + self._sample_inverse_density()) / 2
         paused = highs.getModelStatus() == highspy.HighsModelStatus.kInterrupt
         solution = highs.getSolution()
         values, duals = np.zeros(highs.getNumCol()), np.zeros(highs.getNumRow())
         if solution.value_valid and solution.dual_valid:
             values, duals = np.nan_to_num(solution.col_value), np.nan_to_num(solution.row_dual)
         cut = np.clip(self.states.cutting @ values, 0, 1)
-        self._fractional_share = float(np.mean(np.abs(cut - 0.5) < 0.499))
         slack = self._cuts.matrix @ cut - self._cuts.limits > 1e-6
         self._idle = np.where(slack & (not paused), self._idle + 1, 0)
         return Solution(cut, *self._bound(duals[self._n_clique_rows :]), paused)
@@ -136,6 +137,13 @@ class Relaxation:
         least = self.states.least_costs(reduced)
         total = graph.weights.sum() + multipliers @ cuts.limits + least.sum()
         return graph.constant + int(total), reduced
+
+    def _sample_inverse_density(self) -> float:
+        """How full the inverse of the basis is, which decides what an iteration costs."""
+        rows = np.linspace(0, self._highs.getNumRow() - 1, 8).astype(int).tolist()
+        return float(
+            np.mean([np.mean(self._highs.getBasisInverseRow(row)[1] != 0) for row in rows])
+        )
 
     def _drop_idle_cuts(self) -> None:
         kept = self._idle < IDLE_ROUNDS
