@@ -58,9 +58,8 @@ def train(
     params: ClassifierParams,
     seed: np.random.SeedSequence,
     should_stop: Callable[[], bool],
-    count: int = 1,
-) -> list[Network]:
-    """Train `count` independent networks on the states (states, inputs) and their flipped images.
+) -> Network:
+    """Train on the states (states, inputs) and their flipped images.
 
     Full-batch Adam lowers the cross-entropy, from Glorot-uniform weights and zero biases.
     """
@@ -68,8 +67,8 @@ def train(
 
     def layer(n_outputs: int, n_inputs: int) -> list[torch.Tensor]:
         bound = np.sqrt(6 / (n_outputs + n_inputs))
-        weights = random.uniform(-bound, bound, (count, n_outputs, n_inputs))
-        arrays = weights, np.zeros((count, n_outputs, 1))
+        weights = random.uniform(-bound, bound, (n_outputs, n_inputs))
+        arrays = weights, np.zeros((n_outputs, 1))
         return [torch.tensor(array, dtype=torch.float32, requires_grad=True) for array in arrays]
 
     inputs, labels, shares = _distinct_examples(ordered, disordered)
@@ -86,16 +85,14 @@ def train(
             if should_stop():
                 raise Stopped
             optimiser.zero_grad()
-            hidden = torch.addmm(first_biases.flatten(0, 1), first.flatten(0, 1), inputs).relu_()
-            outputs = torch.baddbmm(second_biases, second, hidden.view(count, params.hidden, -1))
+            hidden = torch.addmm(first_biases, first, inputs).relu_()
+            disorder, order = torch.addmm(second_biases, second, hidden)
             torch.nn.functional.binary_cross_entropy_with_logits(
-                outputs[:, 1] - outputs[:, 0], labels.expand(count, -1), shares, reduction="sum"
+                order - disorder, labels, shares, reduction="sum"
             ).backward()
             optimiser.step()
-    trained = first, first_biases[..., 0], second.diff(dim=1)[:, 0], second_biases.diff(dim=1)[:, 0]
-    return [
-        Network(*arrays) for arrays in zip(*(t.numpy(force=True) for t in trained), strict=True)
-    ]
+    trained = first, first_biases[:, 0], second[1] - second[0], second_biases[1] - second_biases[0]
+    return Network(*(tensor.numpy(force=True) for tensor in trained))
 
 
 def require_learning(confidence_when_cold: float, confidence_when_hot: float) -> None:

@@ -33,7 +33,7 @@ def across_sizes(problem: Problem, params: ClassifierParams, context: Context) -
             np.concatenate([_examples(study, size, temperature) for size in sizes])
             for temperature in study.plain_temperatures
         )
-        (network,) = train(ordered, disordered, params, study.seed(), context.should_stop)
+        network = train(ordered, disordered, params, study.seed(), context.should_stop)
     require_learning(network.confidence(ordered.T).mean(), network.confidence(disordered.T).mean())
 
     def measure(magnetisations: Array, size: int) -> Array:

@@ -34,7 +34,7 @@ class ClassifierParams(Params):
     learning_rate: float = Field(0.03, gt=0, le=1, description="Adam's step size")
     weight_decay: float = Field(0.01, ge=0, le=0.3, description="L2 penalty on the weights")
     networks: int = Field(
-        7, ge=1, le=64, description="Tutorial: trainings from new weights, whose median is taken"
+        7, ge=1, le=64, description="Tutorial: independent repeats, whose median is taken"
     )
     max_size: int = Field(
         64,

@@ -1,7 +1,5 @@
 """The Flux tutorial on learning the Ising transition, on one square lattice."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from isingbench.arrays import Array, Floats
@@ -23,18 +21,20 @@ def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context)
     lattice, exchange = lattice_and_exchange(problem)
     study, samples = Study(lattice.kind, context), params.samples or TUTORIAL_SAMPLES
     chains = [study.chain(lattice.size, temperature) for temperature in TEMPERATURES]
+    repeats = []
     with explained_stop(context):
-        states = [chain.equilibrate().independent_states(samples) for chain in chains]
-        networks = train(
-            states[0], states[-1], params, study.seed(), context.should_stop, params.networks
-        )
-    confidences = np.array([_confidences(networks, batch) for batch in states])
-    curves = confidences.mean(axis=2).T
+        for _ in range(params.networks):
+            states = [chain.equilibrate().independent_states(samples) for chain in chains]
+            network = train(states[0], states[-1], params, study.seed(), context.should_stop)
+            repeats.append([_confidences(network, batch) for batch in states])
+            context.progress(len(repeats) / params.networks)
+    confidences = np.array(repeats)
+    curves = confidences.mean(axis=2)
     # About one training in ten leaves too few units for one sign of m, and crosses far too low.
     means = np.median(curves, axis=0)
     require_learning(means[0], means[-1])
     random = np.random.default_rng(study.seed())
-    noise = confidences.mean(axis=1).std(axis=1, ddof=1) / np.sqrt(samples)
+    noise = confidences.std(axis=2).mean(axis=0) / np.sqrt(samples * params.networks)
     resampled = random.normal(np.median(random.choice(curves, (_RESAMPLES, len(curves))), 1), noise)
     return Result(
         tc=half_crossing(means) * exchange,
@@ -64,9 +64,8 @@ def half_crossing(confidences: Floats) -> float:
     return float(np.interp(0.5, confidences[around], TEMPERATURES[around]))
 
 
-def _confidences(networks: Sequence[Network], states: Array) -> Floats:
-    """(networks, states): each the mean over the state and its flipped image."""
-    inputs = with_flipped(states).T
-    both = np.array([network.confidence(inputs) for network in networks], np.float64)
-    means: Floats = both.reshape(len(networks), 2, -1).mean(axis=1)
+def _confidences(network: Network, states: Array) -> Floats:
+    """(states,): each the mean over the state and its flipped image."""
+    both = network.confidence(with_flipped(states).T)
+    means: Floats = both.reshape(2, -1).mean(axis=0, dtype=np.float64)
     return means
