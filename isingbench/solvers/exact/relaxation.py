@@ -4,6 +4,9 @@ x is 1 on an edge whose spins differ. The edges are split among cliques, and eac
 state of one clique, so a clique's x always lies in its exact polytope. Rows are cycle inequalities.
 """
 
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +22,7 @@ from isingbench.solvers.exact.separation import Cuts
 
 OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
+    "threads": 1,
     "solver": "simplex",
     "presolve": "off",
     "simplex_scale_strategy": 0,  # every coefficient is a small whole number
@@ -106,13 +110,11 @@ class Relaxation:
         size = 20 * highs.getNumRow() + 5 * highs.getNumCol() + 2 * highs.getNumNz()
         iteration_cost = 15_000 + size * min(1, 0.01 + 20 * self._inverse_density)
 
-        def poll(event: Any) -> None:
-            budget.spent = start + iteration_cost * event.data_out.simplex_iteration_count
-            event.interrupt(budget.spent > start + work or budget.exhausted())
+        def should_pause(iterations: int) -> bool:
+            budget.spent = start + iteration_cost * iterations
+            return budget.spent > start + work or budget.exhausted()
 
-        highs.cbSimplexInterrupt.subscribe(poll)
-        highs.run()
-        highs.cbSimplexInterrupt.unsubscribe(poll)
+        _run(highs, should_pause)
         iterations = max(0, highs.getInfo().simplex_iteration_count)
         budget.spent = start + iteration_cost * iterations
         if iterations > 300 and highs.getNumRow():
@@ -163,3 +165,19 @@ class Relaxation:
             rows.indices.astype(np.int32),
             rows.data.astype(np.float64),
         )
+
+
+def _run(highs: Any, should_pause: Callable[[int], bool]) -> None:
+    """Solve on another thread: HiGHS would swallow a Ctrl-C that was raised in its callback."""
+    abandoned = threading.Event()
+
+    def poll(event: Any) -> None:
+        event.interrupt(abandoned.is_set() or should_pause(event.data_out.simplex_iteration_count))
+
+    highs.cbSimplexInterrupt.subscribe(poll)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(highs.run).result()
+        finally:
+            abandoned.set()
+    highs.cbSimplexInterrupt.unsubscribe(poll)

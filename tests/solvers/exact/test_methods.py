@@ -1,6 +1,7 @@
 """Each method alone against brute force, since `exact` gives small problems to enumeration."""
 
 import itertools
+import signal
 from unittest import mock
 
 import numpy as np
@@ -150,3 +151,19 @@ def test_a_stop_reaches_inside_the_simplex_method():
     stopped = Relaxation(graph, Budget(should_stop=lambda: next(asked) > 0)).solve(np.inf)
     assert stopped.paused
     assert stopped.bound <= Relaxation(graph, Budget()).solve(np.inf).bound
+
+
+def test_ctrl_c_inside_the_simplex_method_is_not_lost():
+    graph, asked = encode(random_problem(150, seed=0, density=0.3)).graph, itertools.count()
+
+    def press_once():
+        if next(asked) == 0:
+            signal.raise_signal(signal.SIGINT)
+        return False
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            Relaxation(graph, Budget(should_stop=press_once)).solve(np.inf)
+    finally:
+        signal.signal(signal.SIGINT, previous)
