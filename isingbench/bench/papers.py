@@ -53,7 +53,7 @@ def findings(run_ids: Sequence[str], store: StoreLike = None) -> list[Finding]:
     trained = [run for run in patches if run["solver"] == "evae"]
     found = [
         _scores(trained, store),
-        _collapse(trained),
+        _collapse(trained, store),
         *_skeletons(patches, store),
         _crossings([run for run in runs if run["tc_exact"] is not None]),
         _toggling([run for run in runs if "frustrated_before" in run["metrics"]]),
@@ -122,14 +122,15 @@ def _scores(trained: Sequence[Row], store: Store) -> Finding:
     return Finding(table, scores=[row for row in rows if row["problem"].startswith("penrose2")])
 
 
-def _collapse(trained: Sequence[Row]) -> Finding:
+def _collapse(trained: Sequence[Row], store: Store) -> Finding:
     published = dict.fromkeys(_TYPE_TWO, "by 5") | {_TYPE_ONE: "about 3.0 to 4.0"}
     table = _table(
         "The collapse (Kwon et al. 2022, Fig. 2f)",
         "as γ rises the decoded energies fall, then collapse into one sharp peak.",
         "the first γ at which nine samples in ten have the same energy. It depends on β and on "
-        "the schedule, and only preset=paper has the paper's.",
-        ["patch", "ran", "published γ", "γ here", "steps"],
+        "the schedule, and only preset=paper has the paper's; preset=quick may end before it. "
+        "'peak' is the share of the last samples that have their commonest energy.",
+        ["patch", "ran", "published γ", "γ here", "peak", "steps"],
         [
             [
                 _patch(run["problem"]),
@@ -138,12 +139,19 @@ def _collapse(trained: Sequence[Row]) -> Finding:
                 f"{gamma:.2g}"
                 if (gamma := run["metrics"].get("collapse_gamma"))
                 else "not reached",
+                f"{_peak_share(run, store):.0%}",
                 number(run["metrics"].get("steps"), ",.0f"),
             ]
             for run in trained
         ],
     )
     return Finding(table, runs=trained[:1])
+
+
+def _peak_share(run: Row, store: Store) -> float:
+    ordered = np.sort(load_run(run["run_id"], store).energies)
+    alike = np.searchsorted(ordered, ordered + run["tolerance"], "right") - np.arange(len(ordered))
+    return float(alike.max(initial=0) / max(1, len(ordered)))
 
 
 def _skeletons(patches: Sequence[Row], store: Store) -> Iterator[Finding]:
@@ -196,9 +204,11 @@ def _skeletons(patches: Sequence[Row], store: Store) -> Iterator[Finding]:
 
 def _skeleton_cells(analysis: "Analysis") -> list[str]:
     summary, vertices = analysis.summary(), analysis.vertices
-    assert vertices is not None
-    left = vertices.loc[vertices["own_states"] == 10, "open_states"]
-    counts = left[left.between(2, 9)].value_counts().sort_index()
+    geometry = analysis.problem.geometry
+    assert vertices is not None and geometry is not None and geometry.ends is not None
+    touched = vertices.index.isin(geometry.ends[analysis.ground.skeleton].ravel())
+    left = vertices.loc[touched & (vertices["own_states"] == 10), "open_states"]
+    counts = left[left > 1].value_counts().sort_index()
     pinned = ", ".join(f"{count} with {states}" for states, count in counts.items())
     return [
         _patch(analysis.label),

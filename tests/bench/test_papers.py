@@ -64,3 +64,9 @@ def test_the_one_command_prints_the_comparison_and_the_report_shows_it(bench, tm
     assert len(bench(*command, "--json").rows) == 3
     bench("report", "--suite", suite, "--out", tmp_path, "--figures", "0")
     assert "the scans are simulated" in (tmp_path / "index.html").read_text("utf-8")
+
+
+def test_only_vertices_with_rigid_spins_count_as_pinned():
+    run_ids = isingbench.run("penrose1:n=805", "exact", **SMALL)["run_id"].tolist()
+    (skeleton,) = findings(run_ids)
+    assert skeleton.table.cells == [["I, 805", "555", "250", "2.05e+24", "10 with 3 states"]]
