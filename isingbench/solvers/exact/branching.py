@@ -88,7 +88,8 @@ class BranchAndCut:
         return bound + (self._best.energy - bound) % self._graph.energy_step
 
     def _is_tailing_off(self) -> bool:
-        rounds, share = (3, 0.1) if self._fixings else (20, 0.05)
+        # Among ties the root's bound has long plateaus, which every branch would cross again.
+        rounds, share = (3, 0.1) if self._fixings else (100, 0.05)
         bounds = self._bounds
         if len(bounds) <= rounds + 1:
             return False
