@@ -26,7 +26,7 @@ def import_problem(
     """Read a file and keep it in the store as `name`.
 
     `best_known` is a published value of the file's own objective, such as a cut.
-    `island_options` are `range`, `angles`, `edge_length`, `spins` and `spin_row`.
+    `island_options` are `range`, `angles`, `edge_length`, `snap`, `spins` and `spin_row`.
     """
     check_name(name, store, replace=True)  # whether it is taken depends on what the file holds
     problem = read_problem(path, format, maximize=maximize, **island_options)

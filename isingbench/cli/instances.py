@@ -21,12 +21,16 @@ def import_file(
     ] = None,
     replace: Annotated[bool, Option("--replace", help="Rebind a name that is in use.")] = False,
     reach: Annotated[
-        str | None, Option("--range", help="Islands: vertex (the default), a radius, or all.")
+        str | None,
+        Option("--range", help="Islands: vertex (the default), a radius in edges, or all."),
     ] = None,
     angles: Annotated[str | None, Option(help="Islands: degrees or radians.")] = None,
     edge_length: Annotated[
         float | None, Option(help="Islands: from vertex to vertex, in the file's unit.")
     ] = None,
+    snap: Annotated[
+        bool, Option("--snap", help="Islands: undo the rounding of positions and angles.")
+    ] = False,
     spins: Annotated[Path | None, Option(help="Islands: a flatspin spin table.")] = None,
     spin_row: Annotated[int | None, Option(help="Its row, from 0. Default: the last.")] = None,
     store: StoreOption = None,
@@ -46,6 +50,7 @@ def import_file(
         range=reach,
         angles=angles,
         edge_length=edge_length,
+        snap=snap or None,
         spins=spins,
         spin_row=spin_row,
     )

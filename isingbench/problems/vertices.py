@@ -1,20 +1,28 @@
 """Finding the edge length and the vertices of a lattice from its islands alone.
 
-An island of centre c and unit axis a lies on an edge with ends `c -+ a length / 2`.
+An island of centre c and unit axis a lies on an edge with ends `c -+ a length / 2`. Where edges
+differ in length, the axes are stretched to match, and are then called spans.
 """
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, diags_array
 from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
+from scipy.special import cosdg, sindg
 
 from isingbench.arrays import Array, Floats
+from isingbench.errors import InputError
 from isingbench.problems.geometry import Geometry
 
 MEETING_DISTANCE = 0.25
 """Ends this close, in edge lengths, are one vertex. Penrose vertices come as close as 0.618."""
 CLEARANCE = 0.3
 """A vertex is further than this from any island's centre. In a pinwheel, ends meet on islands."""
+DOUBLE_MISS = 0.1
+"""A doubled island must meet this closely. One from a thinned Penrose patch can miss by 0.118."""
+MAX_SNAP = 0.05
+"""In edge lengths. An island that would move further was not merely rounded."""
 MAX_COORDINATION = 32
 SAMPLE = 2000
 
@@ -31,9 +39,7 @@ def find_vertices(
     sample = points[:: max(1, len(points) // SAMPLE)]
     if tree.query_ball_point(sample, MEETING_DISTANCE, return_length=True).max() > MAX_COORDINATION:
         return None
-    first, second = tree.query_pairs(MEETING_DISTANCE, output_type="ndarray").T
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(points),) * 2)
-    labels = connected_components(links, directed=False)[1]
+    labels = _groups(tree.query_pairs(MEETING_DISTANCE, output_type="ndarray"), len(points))
     shared = np.bincount(labels)[labels] > 1
     if shared.mean() < 0.5 or (labels[::2] == labels[1::2]).any():
         return None
@@ -60,9 +66,65 @@ def nearest_distance(centres: Floats) -> float:
     return _tidy(np.median(KDTree(centres).query(centres, 2)[0][:, 1]))
 
 
-def joined_geometry(centres: Floats, axes: Floats, ends: Array) -> Geometry:
+def joined_geometry(
+    centres: Floats, axes: Floats, ends: Array, spans: Floats | None = None
+) -> Geometry:
     """Islands in edge lengths, with each vertex amid the ends that meet there."""
-    return Geometry(centres, axes, _means(_end_points(centres, axes), ends.ravel()), ends)
+    points = _end_points(centres, axes if spans is None else spans)
+    return Geometry(centres, axes, _means(points, ends.ravel()), ends)
+
+
+def lone_islands(ends: Array) -> Array:
+    """bool (islands,): those that share neither end."""
+    return np.asarray((np.bincount(ends.ravel())[ends] == 1).all(axis=1))
+
+
+def double_islands(centres: Floats, axes: Floats, ends: Array) -> Array:
+    """bool (islands,): lone ones that meet another at twice the length, as in Shakti ice."""
+    doubles = lone_islands(ends)
+    if doubles.any():
+        points = _end_points(centres, axes * (1 + doubles[:, None]))
+        misses = KDTree(points).query(points[doubles.repeat(2)], 2)[0][:, 1]
+        doubles[doubles] = misses.reshape(-1, 2).min(axis=1) < DOUBLE_MISS
+    return doubles
+
+
+def largest_miss(geometry: Geometry, spans: Floats) -> float:
+    """How far, at most, the end of an island lies from its vertex."""
+    assert geometry.vertices is not None and geometry.ends is not None
+    gaps = _end_points(geometry.centres, spans) - geometry.vertices[geometry.ends.ravel()]
+    return float(np.hypot(*gaps.T).max())
+
+
+def snapped(geometry: Geometry, stretches: Floats) -> Geometry:
+    """The lattice with exact edges of these lengths, at whole half degrees from the first."""
+    assert geometry.axes is not None and geometry.vertices is not None
+    assert geometry.ends is not None
+    ends, count = geometry.ends, len(geometry.vertices)
+    angles = np.degrees(np.arctan2(*geometry.axes.T[::-1]))
+    angles = angles[0] + np.round(2 * (angles - angles[0])) / 2
+    axes = np.column_stack([cosdg(angles), sindg(angles)])
+    spans = axes * stretches[:, None]
+    islands = np.arange(len(ends)).repeat(2)
+    edges = coo_array((np.tile([-1.0, 1.0], len(ends)), (islands, ends.ravel()))).tocsr()
+    # Least squares, with one vertex of each connected piece held in place.
+    held = np.zeros(count)
+    held[np.unique(_groups(ends, count), return_index=True)[1]] = 1
+    solve = splu((edges.T @ edges + diags_array(held)).tocsc()).solve
+    vertices = geometry.vertices
+    for _ in range(2):  # the second step removes the first one's rounding
+        vertices = vertices + solve(edges.T @ (spans - edges @ vertices))
+    exact = Geometry(vertices[ends].mean(axis=1), axes, vertices, ends)
+    moved = np.abs(exact.centres - geometry.centres).max()
+    if largest_miss(exact, spans) > 1e-9 or moved > MAX_SNAP:
+        raise InputError("no exact lattice has these islands' angles and lengths; leave --snap out")
+    return exact
+
+
+def _groups(links: Array, count: int) -> Array:
+    """(count,): a label for each connected set of the points that `links` (links, 2) join."""
+    graph = coo_array((np.ones(len(links), bool), tuple(links.T)), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def _guess_length(centres: Floats, axes: Floats) -> float | None:

@@ -23,18 +23,20 @@ def read_axes(
     stated = _stated_unit(table, name)
     if unit and stated and unit != stated:
         raise InputError(f"{table.path} gives its angles in {stated}; leave --angles out")
-    unit = unit or stated or ("radians" if "posx" in table else None)  # as flatspin writes
+    is_whole, is_large = (angles == angles.round()).all(), np.abs(angles).max() > TWO_TURNS
+    is_flatspin = "posx" in table and not (is_whole and is_large)
+    unit = unit or stated or ("radians" if is_flatspin else None)
     if "axis_x" in table and "axis_y" in table:
         # An export's exact axes, which give way where someone has edited an angle.
         exact = np.column_stack([table.numbers(key, empty=0) for key in ("axis_x", "axis_y")])
         axes = _axes(angles, unit or "degrees")
         return np.where((np.abs(axes - exact) < 1e-12).all(axis=1, keepdims=True), exact, axes)
-    if unit or not angles.any() or np.abs(angles).max() > TWO_TURNS:
+    if unit or not angles.any() or is_large:
         return _axes(angles, unit or "degrees")
     axes = _axes(angles, "radians")
     steps = np.degrees(angles) / 3  # lattices turn by multiples of 15 or 18 degrees
     is_round = (np.abs(steps - steps.round()) < 0.02).all()
-    if (angles == angles.round()).all() or not (is_round or find_vertices(centres, axes, None)):
+    if is_whole or not (is_round or find_vertices(centres, axes, None)):
         raise InputError(
             f"{table.path}: angles up to {np.abs(angles).max():.3g} could be degrees or radians; "
             "name the column angle_deg or angle_rad, or give bench import --angles"

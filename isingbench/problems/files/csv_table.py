@@ -23,6 +23,7 @@ DELIMITERS = ",;\t| "
 _UNIT = re.compile(r"(.*?)\s*[(\[](.*)[)\]]")
 _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_POINT_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 Required = Sequence[str | tuple[str, ...]]
@@ -71,8 +72,8 @@ class CsvTable:
         """A column of finite numbers. An empty cell is refused, unless `empty` gives its value."""
         cells = self._cells(name)
         plain = [cell.replace("−", "-") for cell in cells]
-        if self._has_decimal_commas:
-            # Among decimal commas, a point may group thousands.
+        if self._has_decimal_commas or self._points_may_group:
+            # Where the decimal mark is a comma, a point may group thousands.
             plain = ["" if "." in cell else cell.replace(",", ".") for cell in plain]
         values = np.fromiter(map(number, plain), np.float64, len(plain))
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
@@ -86,6 +87,8 @@ class CsvTable:
             return "is empty; give a number"
         if "." in cell and self._has_decimal_commas:
             return f"is {quoted(cell)} among decimal commas; use one decimal mark and no grouping"
+        if "." in cell and self._points_may_group:
+            return f"is {quoted(cell)}, whose point may group thousands; save it with no grouping"
         if _THOUSANDS.fullmatch(cell):
             return f"is {quoted(cell)}, whose comma may group thousands; use decimal points"
         return f"is {quoted(cell)}; give a finite number, with no unit or grouping"
@@ -108,6 +111,15 @@ class CsvTable:
             for cell in cells
             if _COMMA_NUMBER.fullmatch(cell)
         )
+
+    @cached_property
+    def _points_may_group(self) -> bool:
+        """Semicolons suggest decimal commas, and no number shows that a point is decimal."""
+        if self.header.delimiter != ";":
+            return False
+        cells = (cell.strip() for row in self.rows for cell in row if "." in cell)
+        numbers = [cell for cell in cells if np.isfinite(number(cell))]
+        return bool(numbers) and all(map(_POINT_THOUSANDS.fullmatch, numbers))
 
 
 def read_table(

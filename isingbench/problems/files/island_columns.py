@@ -21,5 +21,6 @@ class IslandOptions(Params):
     range: Range | None = None
     angles: Literal["degrees", "radians"] | None = None
     edge_length: PositiveFloat | None = Field(None, description="In the table's length unit")
+    snap: bool = Field(False, description="Undo the rounding of positions and angles")
     spins: Path | None = Field(None, description="A flatspin spin table")
     spin_row: int | None = Field(None, description="Its row, from 0; by default the last")

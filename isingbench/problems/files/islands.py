@@ -1,5 +1,6 @@
 """A table of islands as a dipolar problem."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -19,17 +20,13 @@ from isingbench.problems.files.island_columns import (
     Y_NAMES,
     IslandOptions,
 )
+from isingbench.problems.files.island_geometry import arrange_islands, radius_doubt
 from isingbench.problems.files.text import line_error, quoted
-from isingbench.problems.geometry import Geometry
 from isingbench.problems.model import Problem
-from isingbench.problems.vertices import (
-    find_vertices,
-    fit_length,
-    joined_geometry,
-    nearest_distance,
-)
 
 MAX_COORDINATE = 1e100
+UNMODELLED = ("z", "z_nm", "z_um", "posz", "moment", "m")
+log = logging.getLogger(__name__)
 
 
 def read_islands(path: Path, options: IslandOptions, note: Callable[[str], None]) -> Problem:
@@ -38,6 +35,9 @@ def read_islands(path: Path, options: IslandOptions, note: Callable[[str], None]
     if not len(table):
         raise InputError(f"{path} has no islands; give a row for each under the header")
     centres = _centres(table)
+    for name in UNMODELLED:
+        if table.header.names.count(name) == 1 and len(set(table.texts(name))) > 1:
+            note(f"{path}: column {name} is ignored; islands have equal moments, in one plane")
     state = _spins(table) if "spin" in table and any(table.texts("spin")) else None
     if angle := _present(table, ANGLE_NAMES):
         axes = read_axes(table, angle, centres, options.angles, note)
@@ -50,19 +50,29 @@ def read_islands(path: Path, options: IslandOptions, note: Callable[[str], None]
         state = read_spin_row(options.spins.expanduser(), options.spin_row, len(table))
     elif options.spin_row is not None:
         raise InputError("--spin-row picks a row of a spin table; give that with --spins")
-    length = options.edge_length or _setting(table, "edge_length")
     reach = options.range or _range(table)
-    geometry, length = _geometry(table, centres, axes, length)
+    lengths = _edge_lengths(table, options.edge_length)
+    geometry, length = arrange_islands(
+        centres,
+        axes,
+        lengths,
+        _ends(table),
+        snap=options.snap,
+        note=lambda text: note(f"{path}: {text}"),
+    )
     if geometry.ends is None and reach == "vertex":
+        suspects = "the angles" if lengths is None else "the edge length, from vertex to vertex"
         raise InputError(
-            f"{path}: the islands' ends do not meet at vertices; check the angles, "
+            f"{path}: the islands' ends do not meet at vertices; check {suspects}, "
             "or give bench import --range RADIUS or --range all"
         )
     if geometry.ends is None:
         note(f"{path}: the ends meet at no vertices; lengths are in units of {length:.6g}")
-    elif lone := (geometry.coordination()[geometry.ends] == 1).all(axis=1).sum():
-        note(f"{path}: {lone:,} of {len(table):,} islands share no vertex with another")
+    elif lengths is None:
+        log.info("%s: the edge length, which is the unit of length, is %.6g", path, length)
     problem = dipolar_problem(geometry, reach, measured_state=state)
+    if isinstance(reach, float) and (doubt := radius_doubt(geometry.centres, reach, length)):
+        note(f"{path}: {doubt}")
     return replace(problem, start_temperature=_setting(table, "start_temperature"))
 
 
@@ -96,21 +106,28 @@ def _moments(table: CsvTable) -> Floats:
     return np.asarray(moments / np.where(np.abs(sizes - 1) < 1e-12, 1, sizes)[:, None])
 
 
-def _geometry(
-    table: CsvTable, centres: Floats, axes: Floats, length: float | None
-) -> tuple[Geometry, float]:
-    """The islands in edge lengths, and that length in the table's unit."""
-    if "tail" in table and "head" in table:
-        labels = np.column_stack([table.numbers("tail"), table.numbers("head")])
-        _refuse(table, labels[:, 0] == labels[:, 1], "tail and head are one vertex; give two")
-        ends = np.unique(labels, return_inverse=True)[1].reshape(-1, 2)
-        length = length or fit_length(centres, axes, ends) or nearest_distance(centres)
-    elif found := find_vertices(centres, axes, length):
-        length, ends = found
-    else:
-        length = length or nearest_distance(centres)
-        return Geometry(centres / length, axes), length
-    return joined_geometry(centres / length, axes, ends), length
+def _ends(table: CsvTable) -> Array | None:
+    if "tail" not in table or "head" not in table:
+        return None
+    labels = np.column_stack([table.numbers("tail"), table.numbers("head")])
+    _refuse(table, labels[:, 0] == labels[:, 1], "tail and head are one vertex; give two")
+    return np.unique(labels, return_inverse=True)[1].reshape(-1, 2)
+
+
+def _edge_lengths(table: CsvTable, given: float | None) -> Floats | None:
+    """(islands,): from the option, or from a column with one value or one for each island."""
+    if given is None and "edge_length" in table:
+        lengths = table.numbers("edge_length", empty=np.nan)
+        if len(np.unique(lengths[~np.isnan(lengths)])) > 1:
+            _refuse(table, ~(lengths > 0), "edge_length varies; give each island one above 0")
+            _refuse(
+                table,
+                lengths > 100 * lengths.min(),
+                "edge_length is over 100 times another's; check it",
+            )
+            return lengths
+        given = _setting(table, "edge_length")
+    return None if given is None else np.full(len(table), given)
 
 
 def _range(table: CsvTable) -> Range:

@@ -1,5 +1,8 @@
+import io
 import math
+import re
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from hypothesis import strategies as st
 from isingbench.errors import InputError
 from isingbench.problems.dipolar import dipolar_problem
 from isingbench.problems.files import read_problem, write_csv, write_problem
+from isingbench.problems.geometry import Geometry
 from isingbench.problems.lattices.ice import honeycomb, square_ice
 from isingbench.problems.lattices.penrose import penrose1, penrose2
 from tests.oracles import all_states, plain_energies, random_problem
@@ -39,6 +43,8 @@ def read(tmp_path):
         ),
         (CROSS.replace("90", repr(math.pi / 2)), {}),
         (CROSS.replace("90", repr(math.pi / 2)).replace("angle", "Angle (rad)"), {}),
+        (CROSS.replace("x,y", "posx,posy"), {}),
+        (CROSS.replace(",", ";").replace("200", "0.200"), {}),
         (CROSS, {"angles": "degrees", "edge_length": 400, "range": "all"}),
         ("x,y,dx,dy\n-1,0,2,0\n1,0,2,0\n0,-1,0,2\n0,1,0,2\n", {}),
         ("x,y,angle,tail,head\n-1,0,0,5,9\n1,0,0,9,6\n0,-1,90,7,9\n0,1,90,9,8\n", {}),
@@ -79,6 +85,65 @@ def test_vertices_are_found_at_any_turn_unit_and_polarity(
     assert noise or problem.energy(spins) == pytest.approx(lattice.energy(all_up), abs=1e-7)
 
 
+def table_of(geometry, unit, digits, **columns):
+    """The text of a spreadsheet that rounds positions to `digits` decimals."""
+    x, y = (geometry.centres * unit).round(digits).T
+    angles = np.angle(geometry.axes @ (1, 1j), deg=True).round(2)
+    write_csv(stream := io.StringIO(), {"x": x, "y": y, "angle": angles, **columns})
+    return stream.getvalue()
+
+
+def shakti():
+    """3 x 3 squares of side 2, each crossed by one long island, lying and standing in turn."""
+    edges = [[(k, 2 * line), (k + 1, 2 * line)] for line in range(4) for k in range(6)]
+    edges += [[tail[::-1], head[::-1]] for tail, head in edges]
+    for x, y in product((1, 3, 5), repeat=2):
+        edges.append([(x - 1, y), (x + 1, y)] if (x + y) % 4 else [(x, y - 1), (x, y + 1)])
+    vertices, ends = np.unique(np.reshape(edges, (-1, 2)), axis=0, return_inverse=True)
+    return Geometry.from_edges(vertices.astype(float), ends.reshape(-1, 2))
+
+
+@pytest.mark.parametrize("with_ends", [False, True])
+def test_the_long_islands_of_shakti_ice_reach_their_vertices(read, tmp_path, with_ends):
+    truth = shakti()
+    labels = {"tail": truth.ends[:, 0], "head": truth.ends[:, 1]} if with_ends else {}
+    problem = read(table_of(truth, 600, 1, **labels))
+    write_problem(problem, tmp_path / "out.csv")
+    for found in (problem, read_problem(tmp_path / "out.csv")):
+        assert found.model_hash == dipolar_problem(truth).model_hash
+        assert np.allclose(found.geometry.vertices[found.geometry.ends], truth.vertices[truth.ends])
+
+
+def test_each_island_may_have_an_edge_length_of_its_own(read):
+    square = square_ice(L=3).geometry
+    truth = Geometry.from_edges(square.vertices * (3, 1), square.ends)
+    lengths = np.where(truth.axes[:, 0], 1200, 400)
+    problem = read(table_of(truth, 400, 1, edge_length=lengths))
+    assert np.array_equal(problem.pairs, dipolar_problem(truth).pairs)
+    assert problem.couplings == pytest.approx(dipolar_problem(truth).couplings)
+
+
+@pytest.mark.parametrize("lattice", [honeycomb(L=3), penrose1(n=105)])
+def test_rounding_is_reported_and_snapping_undoes_it(read, caplog, lattice):
+    text = table_of(lattice.geometry, 437.5, 0)
+    exact = read(text, snap=True)
+    assert not caplog.text.count("--snap")
+    assert np.array_equal(exact.pairs, lattice.pairs)
+    assert exact.couplings == pytest.approx(lattice.couplings, rel=1e-12)
+    assert read(text).couplings != pytest.approx(lattice.couplings, rel=1e-6)
+    assert "lifts degeneracies" in caplog.text and "--snap" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("radius", "message"),
+    [(900, "900 couples all"), (0.1, "0.1 couples no"), (1.5, "--range 1.5[12] takes"), (1.6, "")],
+)
+def test_a_doubtful_radius_is_reported(read, radius, message):
+    notes = []
+    read(table_of(honeycomb(L=3).geometry, 437.5, 0), range=radius, note=notes.append)
+    assert re.search(message, notes[-1]) and len(notes) == 1 + bool(message)
+
+
 def test_a_pinwheel_has_no_vertices_and_needs_a_range(read):
     geometry = square_ice(L=3).geometry
     rows = zip(geometry.centres, geometry.axes, strict=True)
@@ -95,6 +160,11 @@ def test_without_vertices_the_unit_is_the_nearest_distance_unless_given(read, ca
     assert read(side_by_side, range="all", edge_length=1).couplings.tolist() == [1 / 8]
 
 
+def test_heights_and_unequal_moments_are_not_dropped_in_silence(read, caplog):
+    read("x,y,z (nm),angle,moment\n0,0,0,0,1\n1,0,40,0,1\n")
+    assert "column z is ignored" in caplog.text and "column moment" not in caplog.text
+
+
 def test_an_island_that_meets_no_other_is_reported(read, caplog):
     read(CROSS + "400,200,90\n5000,0,0\n")
     assert "1 of 6 islands share no vertex" in caplog.text
@@ -109,12 +179,20 @@ def test_an_island_that_meets_no_other_is_reported(read, caplog):
         (CROSS.replace("angle", "angle (gon)"), {}, "line 1: 'gon'"),
         (CROSS.replace("x,y", "x (nm),y (um)"), {}, "line 1: x and y differ"),
         (CROSS + "200,0,45\n", {}, "line 6: .* same centre"),
+        (CROSS.replace(",", ";") + "1.200;0;0\n", {}, "line 6: x is '1.200', whose point may"),
         (CROSS + "7,", {}, "line 6: y is empty"),
         (CROSS + "7,7,NaN\n", {}, "line 6: angle is 'NaN'"),
         ("x,y,angle,spin\n0,0,0,1\n1,0,0,0\n", {}, "line 3: spin is neither"),
         ("x,y,angle,range\n0,0,0,all\n1,0,0,2\n", {}, "line 3: the range changes"),
         ("x,y,angle\n", {}, "no islands"),
         ("x,y\n0,0\n", {}, "no header with the columns x,y,angle"),
+        (CROSS.replace("angle", "angle,edge_length").replace("90", "90,-1"), {}, "not positive"),
+        ("x,y,angle,edge_length\n0,0,0,1\n1,0,0,\n3,0,0,2\n", {}, "line 3: edge_length varies"),
+        ("x,y,angle\n0,0,90\n2,0,90\n", {"range": 2, "snap": True}, "--snap needs"),
+        (CROSS.replace("0,200", "0,260"), {"snap": True}, "no exact lattice"),
+        (CROSS, {"edge_length": 1e-300}, "does not suit islands spread over 400"),
+        (CROSS, {"edge_length": 1e300, "range": "all"}, "does not suit"),
+        (CROSS, {"edge_length": 220}, "check the edge length"),
         (CROSS, {"range": "near"}, "range=near"),
         (CROSS, {"maximize": True}, "--maximize"),
         ("p qubo 0 1 0 0\n", {"range": "all"}, "--range is for tables"),
