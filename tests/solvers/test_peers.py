@@ -10,6 +10,8 @@ from isingbench.problems.dimod_models import from_dimod, states_of, to_dimod
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Declined, solver
 from isingbench.solvers.peers import sample_dimod
+from isingbench.solvers.peers.annealers import openjij_model
+from isingbench.solvers.peers.bifurcation import bifurcation_matrix
 from isingbench.solvers.peers.rounds import Round, fill_time
 from tests.oracles import all_states, brute_force_minimum, plain_energies, random_problem
 
@@ -56,6 +58,27 @@ def test_a_billion_sweeps_are_cut_to_the_time_limit():
 def test_a_dense_peer_declines_a_large_problem():
     with pytest.raises(Declined, match="5,000 spins"):
         solve(Problem.from_terms(5001), "dwave-tabu")
+
+
+@pytest.mark.parametrize(
+    ("name", "n_spins"),
+    [("dwave-tabu", 5000), ("bifurcation", 10_000), ("dwave-sa", 10**6), ("openjij-sa", 10**6)],
+)
+def test_a_limit_below_a_packages_set_up_is_declined_and_not_failed(name, n_spins):
+    with pytest.raises(Declined, match=r"to set up .* give a time limit of \d+ s"):
+        solve(Problem.from_terms(n_spins), name, time_limit=0.1)
+
+
+@pytest.mark.parametrize("field", [0, 0.5])
+def test_direct_conversions_give_what_the_packages_own_would(field):
+    openjij = pytest.importorskip("openjij")
+    core = pytest.importorskip("simulated_bifurcation.core")
+    quadratic, fields = {(0, 1): 1.0, (1, 3): -0.25}, np.array([field, 0, -field, 0, 0])
+    problem = Problem.from_terms(5, list(quadratic), list(quadratic.values()), fields=fields)
+    own = openjij.BinaryQuadraticModel(dict(enumerate(fields)), quadratic, "SPIN", sparse=True)
+    assert (openjij_model(problem).interaction_matrix() != own.interaction_matrix()).nnz == 0
+    tensor = core.Ising(-problem.adjacency.toarray(), fields).as_simulated_bifurcation_tensor()
+    assert np.array_equal(bifurcation_matrix(problem), tensor.numpy())
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):

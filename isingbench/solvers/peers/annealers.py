@@ -3,8 +3,9 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, PositiveFloat
 
 from isingbench.arrays import Spins
@@ -12,7 +13,7 @@ from isingbench.params import Params, Search
 from isingbench.problems.dimod_models import states_of, to_dimod
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, solver
-from isingbench.solvers.peers.packages import needs
+from isingbench.solvers.peers.packages import needs, require_setup_time
 from isingbench.solvers.peers.rounds import Round, Sample, fill_time, take_reads
 
 PACKAGE_SWEEPS = 1000
@@ -49,6 +50,7 @@ def dwave_sa(problem: Problem, params: DwaveParams, context: Context) -> Spins:
     from dwave.samplers import SimulatedAnnealingSampler
     from dwave.samplers.sa.sampler import default_beta_range
 
+    require_setup_time(context, 6e-6 * problem.n_spins + 1.5e-6 * len(problem.pairs))
     sampler, model = SimulatedAnnealingSampler(), to_dimod(problem)
     with warnings.catch_warnings(action="ignore"):  # of a model with no terms
         # The package would derive the range again in each call, in a Python loop.
@@ -77,14 +79,8 @@ def openjij_sa(problem: Problem, params: AnnealerParams, context: Context) -> Sp
     """Simulated annealing by Jij's OpenJij."""
     import openjij
 
-    sampler = openjij.SASampler()
-    # Given a dimod model, the package would convert it again in each call.
-    model = openjij.BinaryQuadraticModel(
-        dict(enumerate(problem.fields.tolist())),
-        dict(zip(map(tuple, problem.pairs.tolist()), problem.couplings.tolist(), strict=True)),
-        "SPIN",
-        sparse=True,
-    )
+    require_setup_time(context, 5e-6 * problem.n_spins + 2e-7 * len(problem.pairs))
+    sampler, model = openjij.SASampler(), openjij_model(problem)
 
     def derived_range() -> tuple[float, float]:
         schedule = sampler.sample(model, num_sweeps=4, seed=0).info["schedule"]
@@ -105,6 +101,20 @@ def openjij_sa(problem: Problem, params: AnnealerParams, context: Context) -> Sp
         return Round(states_of(samples), seconds)
 
     return _anneal(sample, problem, params, context)
+
+
+def openjij_model(problem: Problem) -> Any:
+    """OpenJij's sparse model, which from dictionaries or dimod it would build term by term."""
+    from openjij.model.model import make_BinaryQuadraticModel
+    from scipy.sparse import csr_matrix
+
+    # Its layout is the upper triangle of J, then a last column of h that ends in 1.
+    n_spins = problem.n_spins
+    last_column = np.column_stack([np.arange(n_spins + 1), np.full(n_spins + 1, n_spins)])
+    places = np.concatenate([problem.pairs, last_column])
+    matrix = csr_matrix((np.concatenate([problem.couplings, problem.fields, [1]]), tuple(places.T)))
+    model_type = make_BinaryQuadraticModel({0: 0}, {}, sparse=True)
+    return model_type(matrix, list(range(n_spins)), 0.0, "SPIN")
 
 
 def _beta_range(

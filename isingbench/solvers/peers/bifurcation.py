@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from isingbench.arrays import Spins
+from isingbench.arrays import Array, Spins
 from isingbench.params import Params, Search
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, solver
-from isingbench.solvers.peers.packages import dense_up_to, needs
+from isingbench.solvers.peers.packages import dense_up_to, needs, require_setup_time
 from isingbench.solvers.peers.rounds import Round, fill_time, take_reads
 
 MAX_SPINS = 10_000
@@ -21,6 +21,7 @@ PACKAGE_STEPS = 10_000
 PACKAGE_PRESSURE_SLOPE = 0.01
 PACKAGE_WINDOW = 50
 FIRST_STEPS = 20
+SETUP_SECONDS_PER_ENTRY = 1.2e-8
 
 
 class BifurcationParams(Params):
@@ -51,17 +52,13 @@ class BifurcationParams(Params):
 def bifurcate(problem: Problem, params: BifurcationParams, context: Context) -> Spins:
     """Simulated bifurcation by the package simulated-bifurcation."""
     import torch
-    from simulated_bifurcation.core import Ising
     from simulated_bifurcation.optimizer import (
         SimulatedBifurcationEngine,
         SimulatedBifurcationOptimizer,
     )
 
-    # Its energy is -s'Js / 2 + h's. Its dynamics ignore scale, but float32 does not.
-    scale = max(np.abs(problem.couplings).max(initial=0), np.abs(problem.fields).max()) or 1.0
-    matrix = (problem.adjacency / -scale).astype(np.float32).toarray()
-    model = Ising(matrix, problem.fields / scale, dtype=torch.float32, device="cpu")
-    tensor = model.as_simulated_bifurcation_tensor()  # `model.minimize` would redo this each round
+    require_setup_time(context, SETUP_SECONDS_PER_ENTRY * problem.n_spins**2)
+    tensor = torch.from_numpy(bifurcation_matrix(problem))
     is_timed = math.isfinite(context.remaining())
     # A step of many agents on a large dense matrix would leave a budget too few steps.
     fitted = min(PACKAGE_AGENTS, max(16, 2**14 // problem.n_spins))
@@ -99,3 +96,18 @@ def bifurcate(problem: Problem, params: BifurcationParams, context: Context) -> 
         return take_reads(sample, context, params.max_steps or PACKAGE_STEPS, reads=1, batch=1)
     first = min(FIRST_STEPS, params.max_steps or FIRST_STEPS)
     return fill_time(sample, context, first, params.max_steps, batches=False)
+
+
+def bifurcation_matrix(problem: Problem) -> Array:
+    """-J as the package's integrator takes it, with a last row and column for any fields.
+
+    The package's own conversion is slow, as it makes the dense matrix symmetric once more.
+    """
+    # The dynamics ignore scale, but float32 does not.
+    scale = max(np.abs(problem.couplings).max(initial=0), np.abs(problem.fields).max()) or 1.0
+    matrix = np.zeros((problem.n_spins + problem.fields.any(),) * 2, np.float32)
+    first, second = problem.pairs.T
+    matrix[first, second] = matrix[second, first] = problem.couplings / -scale
+    if problem.fields.any():
+        matrix[-1, :-1] = matrix[:-1, -1] = problem.fields / -scale
+    return matrix

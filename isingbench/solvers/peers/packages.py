@@ -1,10 +1,14 @@
-"""What the peers need: their packages, and for some a dense matrix."""
+"""What the peers need: their packages, time to set up, and for some a dense matrix."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from isingbench.errors import require_extra
 from isingbench.problems.model import Problem
+from isingbench.solvers.interface import Context, Declined
+
+MOST_OVERRUN_SECONDS = 0.5
 
 _MODULES = {
     "dimod": ("dimod",),
@@ -36,3 +40,15 @@ def dense_up_to(max_spins: int) -> Callable[[Problem, Any], str | None]:
         return f"it needs a dense matrix, which limits it to {max_spins:,} spins; try dwave-sa"
 
     return declines
+
+
+def require_setup_time(context: Context, seconds: float) -> None:
+    """Decline a limit that a package would overrun before its first state, and so seem to fail.
+
+    `seconds` is a formula in the problem's size, so that every seed gets the same answer.
+    """
+    if seconds > context.elapsed() + context.remaining() + MOST_OVERRUN_SECONDS:
+        raise Declined(
+            f"the package takes about {seconds:.1f} s to set up a problem of this size; "
+            f"give a time limit of {math.ceil(seconds)} s or more"
+        )

@@ -11,12 +11,13 @@ from isingbench.params import Params, Search
 from isingbench.problems.dimod_models import states_of, to_dimod
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, solver
-from isingbench.solvers.peers.packages import dense_up_to, needs
+from isingbench.solvers.peers.packages import dense_up_to, needs, require_setup_time
 from isingbench.solvers.peers.rounds import Round, fill_time, take_reads
 
 MAX_SPINS = 5000
 PACKAGE_MILLISECONDS = 20
-SETUP_MILLISECONDS_PER_ENTRY = 1e-4
+SETUP_SECONDS_PER_ENTRY = 1e-7
+SETUP_SECONDS_PER_COUPLING = 4e-7
 UNLIMITED_RESTARTS = 10**6
 
 
@@ -44,6 +45,9 @@ def dwave_tabu(problem: Problem, params: TabuParams, context: Context) -> Spins:
     """Multistart tabu search by D-Wave's dwave-samplers."""
     from dwave.samplers import TabuSampler
 
+    setup_seconds = SETUP_SECONDS_PER_ENTRY * problem.n_spins**2
+    setup_seconds += SETUP_SECONDS_PER_COUPLING * len(problem.pairs)
+    require_setup_time(context, setup_seconds)
     sampler, model = TabuSampler(), to_dimod(problem)
     tenure = params.tenure and min(params.tenure, problem.n_spins - 1)
 
@@ -63,7 +67,7 @@ def dwave_tabu(problem: Problem, params: TabuParams, context: Context) -> Spins:
     if math.isinf(context.remaining()):
         return take_reads(sample, context, params.timeout or 0, params.num_reads, batch=1)
     # A first read much shorter than the package's set-up would waste that set-up.
-    worthwhile = max(PACKAGE_MILLISECONDS, SETUP_MILLISECONDS_PER_ENTRY * problem.n_spins**2)
+    worthwhile = max(PACKAGE_MILLISECONDS, 1000 * setup_seconds)
     first = max(1, int(min(params.timeout or worthwhile, 1000 * context.remaining() / 4)))
     # The package copies its matrix for each read, so a batch of reads would save nothing.
     return fill_time(sample, context, first, params.timeout, batches=False)
