@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from typing import Literal
 
 import numpy as np
@@ -108,9 +109,12 @@ class Annealer:
         finished: dict[int, Spins] = {}
         halt, reads_done = threading.Event(), 0.0
 
+        def is_wanted(index: int) -> bool:
+            return index == 0 or not (halt.is_set() or self.should_stop())
+
         def job(index: int) -> Iterator[None]:
             nonlocal reads_done
-            if index and (halt.is_set() or self.should_stop()):
+            if not is_wanted(index):
                 return
             lanes, before = min(width, reads - index * width), 0.0
             block = self._new_block(np.random.SeedSequence(self.seed, spawn_key=[index]), lanes)
@@ -121,7 +125,8 @@ class Annealer:
                     yield
             finished[index] = block.states()
 
-        run_in_turns([job(index) for index in range(math.ceil(reads / width))], self.threads, halt)
+        indices = takewhile(is_wanted, range(math.ceil(reads / width)))
+        run_in_turns(map(job, indices), self.threads, halt)
         return np.concatenate([finished[index] for index in sorted(finished)])
 
     def _watched(

@@ -3,8 +3,10 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -46,12 +48,17 @@ def cool_in_sweeps(block: Replicas, schedule: Schedule, sweeps: int) -> Iterator
     made = 0
     while made < sweeps:
         # Even a short anneal takes several steps, as the best kernel changes while it cools.
-        part = max(sweeps // 16, _sweeps_per_step(block) // 16, 1)
-        count = min(sweeps - made, _sweeps_per_step(block), part)
-        left = np.arange(sweeps - made - 1, sweeps - made - count - 1, -1)
-        block.sweep(schedule.at(1 - left / max(1, sweeps - 1)), heat_bath=schedule.heat_bath)
+        most = _sweeps_per_step(block)
+        count = min(sweeps - made, most, max(sweeps // 16, most // 16, 1))
+        block.sweep(_temperatures(schedule, sweeps, made, count), heat_bath=schedule.heat_bath)
         made += count
         yield made / sweeps
+
+
+@lru_cache(maxsize=32)  # on a tiny problem, thousands of blocks ask for the same few
+def _temperatures(schedule: Schedule, sweeps: int, made: int, count: int) -> Floats:
+    left = np.arange(sweeps - made - 1, sweeps - made - count - 1, -1)
+    return schedule.at(1 - left / max(1, sweeps - 1))
 
 
 def cool_in_time(
@@ -82,16 +89,18 @@ def _sweeps_per_step(block: Replicas) -> int:
     return min(_MOST_SWEEPS_PER_STEP, math.ceil(STEP_SECONDS / block.sweep_seconds))
 
 
-def run_in_turns(jobs: list[Iterator[None]], threads: int, halt: threading.Event) -> None:
+def run_in_turns(jobs: Iterable[Iterator[None]], threads: int, halt: threading.Event) -> None:
     """Exhaust `jobs`. The last few take turns, so that three keep two threads busy to the end.
 
     A failure or an interrupt sets `halt`, at which the jobs are expected to finish.
     """
-    waiting, paused = deque(jobs), deque[Iterator[None]]()
+    later = iter(jobs)  # drawn as they are needed, since there may be a hundred thousand
+    waiting, paused = deque(islice(later, threads)), deque[Iterator[None]]()
     lock = threading.Lock()
 
     def trade(job: Iterator[None] | None) -> Iterator[None] | None:
         with lock:
+            waiting.extend(islice(later, threads - len(waiting)))
             if job is not None:
                 if len(waiting) >= threads:
                     return job
@@ -107,7 +116,7 @@ def run_in_turns(jobs: list[Iterator[None]], threads: int, halt: threading.Event
             halt.set()
             raise
 
-    helpers = min(threads, len(jobs)) - 1
+    helpers = len(waiting) - 1
     with ThreadPoolExecutor(max(1, helpers)) as pool:
         futures = [pool.submit(work) for _ in range(helpers)]
         work()

@@ -101,7 +101,11 @@ def sa(problem: Problem, params: AnnealingParams, context: Context) -> Spins:
         return annealer.in_sweeps(schedule, reads, sweeps)
     reads = min(annealer.threads * annealer.usual_reads, MOST_RETURNED_SPINS // problem.n_spins)
     if params.sweeps:
-        return annealer.in_sweeps(schedule, params.reads or reads, params.sweeps)
+        is_first_try = context.elapsed() < context.remaining()
+        states = annealer.in_sweeps(schedule, params.reads or reads, params.sweeps)
+        if is_first_try and not context.remaining():
+            context.note("the time limit cut the anneals short; leave sweeps out to fit them to it")
+        return states
     if context.remaining() < FEWEST_USEFUL_SWEEPS * annealer.sweep_seconds:
         reads = annealer.threads  # one read gets several times the sweeps that 64 would
     return annealer.in_time(schedule, params.reads or reads, context.remaining)

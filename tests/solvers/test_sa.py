@@ -177,6 +177,18 @@ def test_an_endless_read_stops_at_the_limit_with_a_quenched_state(device):
     assert outcome.energies[0] / 640 < -14.5  # a state at T = 30 has about -12
 
 
+def test_an_anneal_that_the_limit_cuts_short_says_so(caplog):
+    caplog.set_level("INFO")
+    solve(random_problem(10, 0), "sa:sweeps=1e9", time_limit=0.2)
+    assert "cut the anneals short" in caplog.text
+
+
+def test_reads_that_are_never_begun_cost_nothing():
+    looks = []
+    states = sample(random_problem(3, 0), 1, 0, 1, 10**7, should_stop=lambda: not looks.append(1))
+    assert len(states) == 64 and len(looks) < 10
+
+
 def test_a_time_limit_is_filled_by_one_whole_anneal(device):
     outcome = solve(penrose2(n=640), "sa:reads=100", time_limit=0.4, threads=2, device=device)
     assert outcome.energies.mean() / 640 < -15.6
