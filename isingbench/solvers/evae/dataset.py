@@ -9,10 +9,12 @@ import numpy as np
 
 from isingbench.arrays import Array, Floats, Spins, Table
 from isingbench.problems.model import Problem
-from isingbench.solvers.annealing import anneal, start_temperature
+from isingbench.solvers.annealing import Annealer
 from isingbench.solvers.evae.parameters import EvaeParams
 from isingbench.solvers.interface import Context
-from isingbench.solvers.kernels.replicas import LANES, prepare
+from isingbench.solvers.kernels.lanes import LANES
+from isingbench.solvers.kernels.replicas import prepare
+from isingbench.solvers.temperatures import Schedule, start_temperature
 
 _SHARE_OF_TIME_LIMIT = 0.2
 _FEWEST_SWEEPS = 30
@@ -79,17 +81,10 @@ def _sweeps_within(problem: Problem, params: EvaeParams, core_seconds: float) ->
 def _anneal_block(
     problem: Problem, context: Context, sweeps: int, reads: int, entropy: list[int]
 ) -> Table:
-    states = anneal(
-        problem,
-        sweeps=sweeps,
-        reads=reads,
-        t_start=start_temperature(problem),
-        t_end=0.0,
-        schedule="linear",
-        seed=int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0]),
-        threads=context.threads,
-        should_stop=context.should_stop,
-    )
+    seed = int(np.random.SeedSequence(entropy).generate_state(1, np.uint64)[0])
+    annealer = Annealer(problem, seed, context.threads, "cpu", context.should_stop)
+    schedule = Schedule.of(problem, start_temperature(problem), 0.0, None)
+    states = annealer.in_sweeps(schedule, reads, sweeps)
     return {"bits": np.packbits(states > 0, axis=1), "energies": problem.energies(states)}
 
 

@@ -15,9 +15,12 @@ _SHAPES = Search(choices=("linear", "cubic", "geometric"))
 class EvaeParams(Params):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "quick": {
-            "gamma_end": 12.0,
+            "beta": 9.3e-5,
+            "beta_end": 0.0025,
+            "gamma_start": 0.0029,
+            "gamma_end": 22.0,
             "stages": 30,
-            "steps": 1400,
+            "steps": 1600,
             "batch": 192,
             "learning_rate": 0.002,
             "states": 16_384,

@@ -122,7 +122,7 @@ def test_sets_are_distinct_and_scores_are_against_the_training_set(datasets):
 def test_seeds_and_schedules_share_one_data_set(tmp_path, monkeypatch, datasets):
     first = run_in(tmp_path)
     assert run_in(tmp_path, data_seed=1).status == "ok"
-    monkeypatch.setattr(dataset, "anneal", pytest.fail)
+    monkeypatch.setattr(dataset, "Annealer", pytest.fail)
     second = run_in(tmp_path, budget=Budget(seed=2**32), beta=0.01, beta_end=1.0)
     assert list(second.result.tables["stages"]["beta"]) == pytest.approx([0.01, 0.1, 1])
     assert (first.result.states != second.result.states).any()
