@@ -16,6 +16,7 @@ PROBLEMS = {
     "penrose": cache(lambda: penrose2(n=2150)),
     "glass": cache(lambda: spin_glass(L=316)),
     "degree 50": cache(lambda: random_problem(1000, 0, density=0.05)),
+    "degree 100": cache(lambda: random_problem(1000, 0, density=0.1)),
     "dense": cache(lambda: random_problem(1000, 0, density=1)),
     "tiny": cache(lambda: random_problem(20, 0, density=1)),
 }
@@ -26,6 +27,7 @@ CASES = [  # the problem, reads and sweeps
     ("glass", 1, 300),
     ("degree 50", 64, 1000),
     ("degree 50", 1, 1000),
+    ("degree 100", 64, 1000),
     ("dense", 64, 200),
     ("dense", 1, 1000),
     ("tiny", 50_000, 100),
