@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from isingbench.bench.analysis import analyze as analyze
+    from isingbench.bench.analysis import examine as examine
     from isingbench.bench.catalog import load_problem as load_problem
     from isingbench.bench.catalog import save_problem as save_problem
     from isingbench.bench.execution import solve as solve
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
     from isingbench.bench.lookup import export_run as export_run
     from isingbench.bench.lookup import load_run as load_run
     from isingbench.bench.lookup import show as show
+    from isingbench.bench.markup import format_leaderboard as format_leaderboard
     from isingbench.bench.mfm_read import read_scan as read_scan
     from isingbench.bench.mfm_series import read_series as read_series
     from isingbench.bench.mfm_simulate import simulate_scan as simulate_scan
+    from isingbench.bench.report import report as report
     from isingbench.bench.running import run as run
     from isingbench.bench.tuning.tune import tune as tune
     from isingbench.bench.upkeep import compact_store as compact_store
@@ -49,16 +52,18 @@ if TYPE_CHECKING:
     from isingbench.solvers.peers import sample_dimod as sample_dimod
 
 _EXPORTS = {
-    "bench.analysis": ["analyze"],
+    "bench.analysis": ["analyze", "examine"],
     "bench.catalog": ["load_problem", "save_problem"],
     "bench.execution": ["solve"],
     "bench.gate.check": ["check"],
     "bench.instances": ["export_problem", "import_problem"],
     "bench.leaderboards": ["leaderboard"],
     "bench.lookup": ["export_run", "load_run", "show"],
+    "bench.markup": ["format_leaderboard"],
     "bench.mfm_read": ["read_scan"],
     "bench.mfm_series": ["read_series"],
     "bench.mfm_simulate": ["simulate_scan"],
+    "bench.report": ["report"],
     "bench.running": ["run"],
     "bench.tuning.tune": ["tune"],
     "bench.upkeep": ["compact_store", "merge_stores", "verify_store"],

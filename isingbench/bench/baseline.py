@@ -1,15 +1,9 @@
 """The SA baseline: one fixed protocol, whose mean and spread give every run's score."""
 
-import uuid
-from typing import Any
-
-import numpy as np
-
-from isingbench.arrays import Floats, Spins
+from isingbench.arrays import Spins
 from isingbench.params import Params
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, solver
-from isingbench.store.folder import now
 
 PROTOCOL = 1
 SWEEPS = 10_000
@@ -50,23 +44,3 @@ def protocol(problem: Problem, params: Params, context: Context) -> Spins:
         threads=context.threads,
         should_stop=context.should_stop,
     )
-
-
-def baseline_row(model_hash: str, energies_per_spin: Floats) -> dict[str, Any]:
-    """The row of the table `baselines`."""
-    return {
-        "id": uuid.uuid4().hex,
-        "model_hash": model_hash,
-        "protocol": PROTOCOL,
-        "reads": len(energies_per_spin),
-        "mu": float(energies_per_spin.mean()),
-        "sigma": float(energies_per_spin.std(ddof=1)),
-        "quantiles": thinned(energies_per_spin).tolist(),
-        "created_utc": now(),
-    }
-
-
-def thinned(values: Floats) -> Floats:
-    """Sorted values; of more than 1,024, that many evenly spaced quantiles."""
-    picks = np.linspace(0, len(values) - 1, min(len(values), MOST_READS))
-    return np.asarray(np.sort(values)[picks.round().astype(int)])

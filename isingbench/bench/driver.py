@@ -18,7 +18,7 @@ from isingbench.bench.dispatch.jobs import Done, Job
 from isingbench.bench.execution import Budget, Outcome
 from isingbench.bench.progress import Bar, Watch
 from isingbench.bench.recorder import Recorder
-from isingbench.bench.records import Rows, run_rows
+from isingbench.bench.records import Rows, baseline_row, run_rows
 from isingbench.bench.requests import Instance, Request
 from isingbench.store.folder import Store
 
@@ -65,7 +65,7 @@ def work_for_baseline(instance: Instance, threads: int, store: Store) -> Work:
         if done.outcome.status != "ok":
             return {}
         per_spin = done.outcome.energies / instance.n_spins
-        return {"baselines": [baseline.baseline_row(instance.model_hash, per_spin)]}
+        return {"baselines": [baseline_row(instance.model_hash, per_spin)]}
 
     unused = store.path / "scratch" / instance.model_hash
     job = Job(

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 import isingbench
-from isingbench.bench.baseline import thinned
+from isingbench.arrays import Floats
+from isingbench.bench.baseline import PROTOCOL
 from isingbench.bench.dispatch.jobs import Done
 from isingbench.bench.execution import Outcome
 from isingbench.bench.requests import Request
 from isingbench.store.folder import now
 
+_MOST_ENERGIES = 1024
 Rows = dict[str, list[dict[str, Any]]]
 """Rows by table."""
 
@@ -94,6 +96,26 @@ def run_rows(request: Request, done: Done, jobs: int) -> Rows:
     }
 
 
+def baseline_row(model_hash: str, energies_per_spin: Floats) -> dict[str, Any]:
+    """The row of the table `baselines`."""
+    return {
+        "id": uuid.uuid4().hex,
+        "model_hash": model_hash,
+        "protocol": PROTOCOL,
+        "reads": len(energies_per_spin),
+        "mu": float(energies_per_spin.mean()),
+        "sigma": float(energies_per_spin.std(ddof=1)),
+        "quantiles": _thinned(energies_per_spin).tolist(),
+        "created_utc": now(),
+    }
+
+
+def _thinned(values: Floats) -> Floats:
+    """Sorted values; of more than 1,024, that many evenly spaced quantiles."""
+    picks = np.linspace(0, len(values) - 1, min(len(values), _MOST_ENERGIES))
+    return np.asarray(np.sort(values)[picks.round().astype(int)])
+
+
 def _storable(value: Any) -> Any:
     """File names that are not UTF-8 reach messages as surrogates, which Parquet cannot hold."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
@@ -113,7 +135,7 @@ def _state_rows(run_id: str, outcome: Outcome) -> Iterator[dict[str, Any]]:
             "bits": np.packbits(outcome.state > 0).tobytes(),
             "trace_seconds": [seconds for seconds, _ in outcome.trace],
             "trace_energies": [energy for _, energy in outcome.trace],
-            "energies": thinned(outcome.energies),
+            "energies": _thinned(outcome.energies),
         }
 
 

@@ -6,6 +6,7 @@ from isingbench.bench import baseline
 from isingbench.bench.catalog import load_problem
 from isingbench.bench.execution import solve
 from isingbench.bench.provenance import cores
+from isingbench.bench.records import baseline_row
 from isingbench.bench.references import SHIPPED_FILE
 from isingbench.errors import BenchError
 
@@ -20,7 +21,7 @@ def remake() -> None:
         if not proof.proven:
             raise BenchError(f"exact did not prove {spec}")
         per_spin = solve(problem, baseline.protocol, threads=cores()).energies / problem.n_spins
-        row = baseline.baseline_row(problem.model_hash, per_spin)
+        row = baseline_row(problem.model_hash, per_spin)
         del row["id"], row["created_utc"]
         row["quantiles"] = [round(value, 4) for value in row["quantiles"]]
         rows.append(json.dumps({"problem": spec, "optimum": proof.energy} | row))

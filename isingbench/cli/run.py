@@ -44,6 +44,10 @@ def run_command(
     as_json: common.JsonOption = False,
 ) -> None:
     """Run solvers on problems, and record the results."""
+    from isingbench.bench.dispatch.pool import start_a_worker
+
+    if scheduler is None and not dry_run:
+        start_a_worker()
     from isingbench.bench.running import Contradiction, Interrupted, run
 
     try:

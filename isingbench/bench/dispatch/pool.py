@@ -29,6 +29,12 @@ _starter = ThreadPoolExecutor(1)
 _idle: "queue.LifoQueue[_Worker]" = queue.LifoQueue()
 
 
+def start_a_worker() -> None:
+    """Let a worker start up while the driver does."""
+    if _idle.empty():
+        _idle.put(_starter.submit(_Worker).result())
+
+
 def run_on_worker(job: Job, problem: Problem, monitor: Monitor) -> Done:
     """Run a job in an idle worker, or a new one. A crash or an overrun is a failed run."""
     try:

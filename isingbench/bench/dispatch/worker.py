@@ -1,6 +1,7 @@
 """A worker process: it runs the jobs that its driver sends, and dies with the driver."""
 
 import ctypes
+import importlib
 import mmap
 import os
 import queue
@@ -66,6 +67,9 @@ def serve(socket_descriptor: int, gauge_descriptor: int) -> None:
             os.killpg(0, signal.SIGKILL)  # the driver has gone
 
     threading.Thread(target=listen, daemon=True).start()
+    for library in ("scipy.sparse", "numba"):  # most runs need these, so use the wait for them
+        if waiting.empty():
+            importlib.import_module(library)
     while True:
         job, new_problem, monitor = waiting.get()
         if new_problem is not None:
