@@ -12,6 +12,8 @@ from isingbench.problems.mfm.splines import Distortion, fit_distortion
 MIN_AUTOCORRELATION = 0.15
 _WINDOW_CELLS = 0.7
 _KNOT_CELLS = 3.0
+_KNOTS_ACROSS = (7, 36)
+_MAX_FITTED_WINDOWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,10 @@ class Periodicity:
 
 
 def candidate_bases(image: Floats) -> list[Floats]:
-    """Pairs of shortest translations (2, 2), from autocorrelations in bands an octave apart."""
+    """Pairs of shortest translations (2, 2), the likeliest first.
+
+    They are peaks of the autocorrelation, in bands an octave apart.
+    """
     padded = [fft.next_fast_len(size * 3 // 2, real=True) for size in image.shape]
     power = np.abs(fft.rfft2((image - image.mean()).astype(np.float32), padded)) ** 2
     squared = (fft.fftfreq(padded[0])[:, None] ** 2 + fft.rfftfreq(padded[1]) ** 2) * 2 * np.pi**2
@@ -37,13 +42,18 @@ def candidate_bases(image: Floats) -> list[Floats]:
     for octave in range(int(np.log2(max(min(image.shape) / 24, 1))) + 1):
         blur = 2.0**octave
         band = np.exp(-squared * blur**2) - np.exp(-squared * (4 * blur) ** 2)
-        lags, heights = _peaks(fft.irfft2(power * band**2, padded), image.shape, 40 * blur)
+        correlation = fft.irfft2(power * band**2, padded)
+        lags, heights = _peaks(correlation, image.shape, 40 * blur)
         for share in (0.8, 0.55):
             strong = heights >= max(MIN_AUTOCORRELATION, share * heights.max(initial=0))
-            found += _shortest_pair(lags[strong], heights[strong])
+            found += _shortest_pair(lags[strong], heights[strong] * correlation[0, 0])
     bases: list[Floats] = []
-    for _, basis in sorted(found, key=lambda pair: -pair[0]):
-        if not any(_same_lattice(basis, other) for other in bases):
+    found.sort(key=lambda pair: -pair[0])
+    for covariance, basis in found:
+        # The bars' harmonics ring faintly in the finest band, as if from a tiny lattice.
+        if covariance > 0.03 * found[0][0] and not any(
+            _same_lattice(basis, other) for other in bases
+        ):
             bases.append(basis)
     return bases
 
@@ -74,13 +84,14 @@ def follow(image: Floats, basis: Floats) -> Periodicity | None:
     shifts = -np.linalg.solve(waves[strongest], phases).T
     rigid = np.stack(np.meshgrid(columns, rows), axis=-1)[region] - shifts
     weights = np.minimum(strength[region] / typical, 1) ** 4
+    fitted = np.random.default_rng(0).permutation(len(rigid))[:_MAX_FITTED_WINDOWS]
     distortion = fit_distortion(
         image.shape,
-        min(_KNOT_CELLS * cell, max(image.shape) / 7),
-        np.repeat(rigid, 2, axis=0),
-        np.tile(np.eye(2), (len(rigid), 1)),
-        shifts.ravel(),
-        np.repeat(weights, 2),
+        max(image.shape) / np.clip(max(image.shape) / (_KNOT_CELLS * cell), *_KNOTS_ACROSS),
+        np.repeat(rigid[fitted], 2, axis=0),
+        np.tile(np.eye(2), (len(fitted), 1)),
+        shifts[fitted].ravel(),
+        np.repeat(weights[fitted], 2),
     )
     misfit = np.linalg.norm((distortion(rigid) - rigid - shifts) @ np.linalg.inv(basis), axis=1)
     if np.median(misfit) > 0.1:

@@ -10,6 +10,8 @@ from isingbench.problems.geometry import Geometry
 from isingbench.problems.lattices.ice import honeycomb_geometry, square_geometry
 from isingbench.problems.lattices.penrose import penrose2
 from isingbench.problems.mfm.imaging import Imaging
+from isingbench.problems.mfm.levelling import level_height
+from isingbench.problems.mfm.periodicity import candidate_bases
 from isingbench.problems.mfm.read_options import ReadOptions
 from isingbench.problems.mfm.reader import read
 from isingbench.problems.mfm.scan import Scan, load_scan
@@ -87,6 +89,13 @@ def test_unequal_axes_leave_the_geometry_ideal(aspect, pixel_nm):
     assert reading.rotation_deg == pytest.approx(9, abs=0.3)
     # Two islands that both point into a honeycomb vertex cost 14 / (3 sqrt 3).
     assert np.abs(reading.problem().couplings) == pytest.approx(14 / 27**0.5, rel=1e-12)
+
+
+def test_the_ringing_of_sharp_bars_is_not_tried_before_their_lattice():
+    height = level_height(ice(pixels=512, pitch_px=18, rotation=7).scan.height)
+    assert np.linalg.norm(candidate_bases(height)[0], axis=1) == pytest.approx(
+        18 * 3**0.5, rel=0.02
+    )
 
 
 def test_the_problem_is_the_sample_and_not_its_mirror_image():
