@@ -13,7 +13,7 @@ from isingbench.solvers.memetic.rounds import Round
 
 _ALL_UP = ~np.uint64(0)
 _FIRST_LOOP_SWEEPS = 30
-_SECONDS_PER_EDGE = 1e-7
+_SECONDS_PER_EDGE = 2e-7
 _STALLED = 0.005
 """A generation that closes less than this share of the gap from mean to best is the last."""
 
@@ -26,7 +26,7 @@ def merge_round(round_: Round) -> None:
     # More sweeps cost a tiny problem next to nothing, and save a large one merges.
     longer = max(600 / max(n_spins, 100), 1, math.sqrt(n_spins / 1000))
     sweeps = round(round_.params.sweeps * longer * round_.effort * first_size / size)
-    round_.anneal(block, np.linspace(0.7 * round_.layouts.temperature, 0, sweeps))
+    round_.anneal(block, np.linspace(0.7 * round_.layouts.temperature, 0, sweeps), share=0.5)
     energies = round_.score(block.words, LANES)
     lowest = np.argsort(energies, kind="stable")[:size]
     words = to_words(to_rows(block.words, LANES)[lowest], n_spins)
@@ -44,8 +44,8 @@ def loop_round(round_: Round) -> None:
     cooling = layouts.temperature * np.append(np.geomspace(0.35, 0.03, sweeps), [0, 0])
     sweep_seconds = 5e-7 * layouts.problem.n_spins + 1e-10 * len(layouts.band.values)
     states = unpack(round_.random_words(), 0, size)
-    for state in states:
-        for piece in round_.slices(cooling, sweep_seconds):
+    for done, state in enumerate(states):
+        for piece in round_.paced(cooling, sweep_seconds, share=0.95 / (size - done)):
             sweep_loops(layouts.band, network, state, piece, round_.random)
     words = pack(states)
     merge_into_best(round_, words, round_.score(words, size), size)
@@ -86,7 +86,10 @@ def _converge(round_: Round, genes: Array, energies: Floats) -> None:
 
 def _merge(round_: Round, genes: Array, energies: Floats, members: Array) -> int:
     graph, work = round_.layouts.graph, 0
-    for piece in round_.slices(members, _SECONDS_PER_EDGE * (len(graph.ends) + len(genes))):
+    seconds = _SECONDS_PER_EDGE * (len(graph.ends) + len(genes))
+    for piece in round_.slices(members, seconds):
+        if round_.remaining() < seconds:  # a merge cannot be cut short
+            break
         work += recombine(graph, genes, energies, piece, round_.params.parents - 1, round_.random)
         round_.offer(genes, energies)
     return work

@@ -60,6 +60,7 @@ class Round:
     """Its length, in first rounds."""
     random: Array
     should_stop: Callable[[], bool]
+    remaining: Callable[[], float]
     report: Callable[[float, Spins], None]
     energy: float = math.inf
     state: Spins | None = None
@@ -102,11 +103,23 @@ class Round:
                 return
             yield steps[start : start + length]
 
-    def anneal(self, block: Block, temperatures: Floats) -> None:
-        """One Metropolis sweep at each temperature; when cut short, a quench."""
-        done = 0
-        for piece in self.slices(temperatures, block.sweep_seconds):
+    def paced(self, temperatures: Floats, seconds_each: float, share: float) -> Iterator[Floats]:
+        """`slices` of a schedule, thinned if it would take more than `share` of the time left."""
+        allowed, done, place = share * (at_start := self.remaining()), 0, 0
+        length = max(1, int(_SECONDS_BETWEEN_CHECKS / seconds_each))
+        while place < len(temperatures) and not self.should_stop():
+            stride = 1
+            if done and allowed < math.inf:
+                spent = at_start - self.remaining()
+                affordable = max(1.0, done * (allowed - spent) / max(spent, 1e-9))
+                stride = max(1, round((len(temperatures) - place) / affordable))
+            piece = temperatures[place + stride - 1 :: stride][:length]
+            yield piece
+            done, place = done + len(piece), place + stride * len(piece)
+        if 0 < place < len(temperatures):
+            yield np.zeros(1)  # a state that is left hot is of no use
+
+    def anneal(self, block: Block, temperatures: Floats, share: float = 0.95) -> None:
+        """One Metropolis sweep at each temperature, within `share` of the time left."""
+        for piece in self.paced(temperatures, block.sweep_seconds, share):
             block.sweep(piece)
-            done += len(piece)
-        if 0 < done < len(temperatures):
-            block.sweep(np.zeros(1))

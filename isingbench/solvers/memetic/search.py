@@ -53,7 +53,8 @@ class _Search:
 
     def new_round(self, effort: float) -> Round:
         random = np.array([word(self._random)], np.uint64)
-        return Round(self._layouts, self._params, effort, random, self._should_stop, self._report)
+        stop, remaining = self._should_stop, self._context.remaining
+        return Round(self._layouts, self._params, effort, random, stop, remaining, self._report)
 
     def follow(self, plan: list[tuple[Method, float]]) -> None:
         """Run the rounds of `plan`. They count in its order, whichever thread is first."""

@@ -45,8 +45,12 @@ class _Account:
     """The seconds spent and the best energy, after each round."""
 
     def energy_after(self, seconds: float) -> float:
-        """The best energy when about `seconds` had been spent."""
-        return next(energy for spent, energy in self.history[1:] if 1.5 * spent >= seconds)
+        """The best energy when about `seconds` had been spent, or what recent gains promise."""
+        for spent, energy in self.history[1:]:
+            if 1.5 * spent >= seconds:
+                return energy
+        gain = self.history[-2][1] - energy
+        return energy - gain * min(2, math.log2(seconds / spent)) if gain < math.inf else energy
 
 
 class Timetable:
@@ -80,11 +84,11 @@ class Timetable:
 
     def finished(self, method: Method, effort: float, seconds: float, energy: float) -> None:
         """Record that a round took `seconds` and reached `energy`."""
-        account = self._accounts[method]
+        account, seconds = self._accounts[method], max(seconds, 1e-6)
         spent, best = account.history[-1]
         account.history.append((spent + seconds, min(best, energy)))
         account.booked_seconds = max(account.booked_seconds, spent + seconds)
-        account.seconds_per_effort = max(seconds, 1e-6) / effort
+        account.seconds_per_effort = seconds / effort
         account.gaining = energy < best - self._tolerance
         growth = _GROWTH_AFTER_GAIN if account.gaining else _GROWTH
         account.effort = min(_MOST_EFFORT, max(account.effort, effort * growth))
@@ -93,11 +97,11 @@ class Timetable:
                 self._leader = rival
 
     def _beats(self, rival: _Account, leader: _Account) -> bool:
-        seconds = min(rival.history[-1][0], leader.history[-1][0])
-        return (
-            seconds > 0
-            and rival.energy_after(seconds) < leader.energy_after(seconds) - self._tolerance
-        )
+        if len(rival.history) == 1 or len(leader.history) == 1:
+            return False
+        both_spent = min(rival.history[-1][0], leader.history[-1][0])
+        seconds = max(both_spent, rival.history[1][0], leader.history[1][0])
+        return rival.energy_after(seconds) < leader.energy_after(seconds) - self._tolerance
 
     def _weighted_finish(self, method: Method) -> float:
         account = self._accounts[method]
