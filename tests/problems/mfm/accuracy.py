@@ -105,7 +105,7 @@ def report(data, method):
     a, b = (diamond_agreement(data, reading, labels) for labels in "AB")
     print(f"{method} diamond2: {len(reading.state)} islands, A {a:.2%}, B {b:.2%}")
     if method == "vae":
-        return  # a network for each of the random scans would take most of an hour
+        return  # a network for each of the random scans would take half an hour
     scores = [score(read(each.scan, options), each.truth()) for each in map(random_scan, range(60))]
     right = np.concatenate([each.right for each in scores])
     sure = np.concatenate([each.confidences for each in scores])
