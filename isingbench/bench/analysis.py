@@ -1,7 +1,7 @@
 """The skeleton, flippable spins and degeneracy of a problem, and the vertex census of a state."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -45,11 +45,11 @@ class Analysis:
 
     @cached_property
     def reversed_spins(self) -> Array | None:
-        """(spins,): the skeleton's spins that point against the nearer of its two ground states."""
+        """(spins,): the skeleton's spins that point against the nearer ground state."""
         if (skeleton := self.ground.skeleton) is None:
             return None
         differs = self.state != self.ground.state
-        if not self.problem.fields.any() and differs[skeleton].mean() > 0.5:
+        if not self.ground.held_by_fields and differs[skeleton].mean() > 0.5:
             differs = ~differs
         return np.asarray(skeleton & differs)
 
@@ -128,11 +128,15 @@ def examine(
         from isingbench.bench.plots.style import check_picture_path
 
         check_picture_path(Path(plot))
+        if census is not None and Path(census).resolve() == Path(plot).resolve():
+            raise InputError(f"the picture would overwrite the census in {plot}; give two names")
 
     clock, deadline = Clock(lambda: None, lambda *_: None), time_limit or math.inf
     budget = Budget.of(work, time_limit is not None, lambda: clock.elapsed() >= deadline)
     with clock.excluding_setup():
         ground = ground_states(model, budget)
+    if state is not None and not ground.proven:
+        ground = replace(ground, state=min(ground.state, state, key=model.energy))
     analysis = Analysis(label, model, ground, ground.state if state is None else state, run_id)
 
     if census is not None and analysis.vertices is not None:

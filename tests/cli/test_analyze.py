@@ -62,6 +62,13 @@ def test_a_stored_run_is_held_against_the_ground_states(bench, tmp_path):
     assert (other.status, "leave out --problem" in other.stderr) == (2, True)
 
 
+def test_without_a_proof_the_best_state_is_no_worse_than_the_runs():
+    run("spin-glass:L=6,dim=3", "sa:sweeps=300,reads=8", in_process=True, baseline=False)
+    row = examine(run="last", work=1e-6).summary()
+    assert not row["proven"]
+    assert row["energy"] == row["run_energy"]
+
+
 def test_one_flipped_island_is_one_reversed_spin_between_two_excited_vertices():
     ground = examine("square-ice:L=4")
     state = -ground.state
@@ -72,6 +79,14 @@ def test_one_flipped_island_is_one_reversed_spin_between_two_excited_vertices():
         ground.problem.geometry.ends[17]
     )
     assert {"skeleton reversed (1)", "excited vertex (2)"} < set(legend(skeleton_figure(analysis)))
+
+
+@pytest.mark.parametrize(("fields", "reversed_spins"), [([0, 0, 0, 1], 0), ([1, 0, 0, 0], 3)])
+def test_a_turned_skeleton_is_reversed_only_if_a_field_holds_it(fields, reversed_spins):
+    found = examine(Problem.from_terms(4, [(0, 1), (1, 2)], -1.0, fields=fields))
+    state = found.state * np.array([-1, -1, -1, 1], np.int8)
+    analysis = Analysis("chain", found.problem, found.ground, state, run_id="0123456789")
+    assert analysis.summary()["reversed_spins"] == reversed_spins
 
 
 def test_the_picture_names_its_parts():
@@ -95,6 +110,7 @@ def test_a_name_stays_text_in_the_picture(bench, tmp_path):
         (["--run", "nothing"], "no run"),
         (["--problem", "ising:L=4", "--plot", "a.txt"], "picture type"),
         (["--problem", "ising:L=4", "--census", "a.csv"], "leave out --census"),
+        (["--problem", "square-ice:L=2", "--census", "a.png", "--plot", "./a.png"], "two names"),
         (["--problem", "ising:L=4", "--time-limit", "nan"], "positive"),
         (["--problem", "ising:L=4", "--work", "-1"], "greater than 0"),
         (["--problem", "spin-glass:L=4,seed=0..3"], "name one"),

@@ -43,7 +43,7 @@ def count_ground_states(
     if plan is None:
         raise Uncountable(
             "the flippable spins are too widely connected: the limits are tables of "
-            f"{TABLE_LIMITS.spins} clusters, and {TABLE_LIMITS.entries:,} entries in all"
+            f"{TABLE_LIMITS.spins} rigid sets, and {TABLE_LIMITS.entries:,} entries in all"
         )
     possible = _possible_states(plan, costs, tolerance, budget)
     places = {scope[0]: place for place, scope in enumerate(plan.scopes)}

@@ -14,8 +14,10 @@ from isingbench.solvers.exact.forests import join
 
 WEIGHT_BITS = 58
 """The weights sum to less than 2^58, which leaves int64 room for a dual solution."""
-MOST_EDGES_PER_SPIN = 12
 FEW_EDGES = 6000
+DENSE_EDGES_PER_SPIN = 23
+"""With more than this, no order of elimination keeps within its tables of 24 spins."""
+KEPT_EDGES_PER_SPIN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +120,18 @@ class Encoding:
 
     def lower_bound(self, bound: int) -> float:
         """A bound on the graph as a bound on the problem, rounded down."""
-        exact = (bound - self.error) * Fraction(2) ** self.exponent + Fraction(self.problem.offset)
-        nearest = float(exact)
-        return nearest if nearest <= exact else math.nextafter(nearest, -math.inf)
+        energy = (bound - self.error) * Fraction(2) ** self.exponent
+        return rounded_down(energy + Fraction(self.problem.offset))
+
+    def graph_bound(self, lower_bound: float) -> int:
+        """A bound on the problem as a bound on the graph."""
+        energy = Fraction(lower_bound) - Fraction(self.problem.offset)
+        return math.floor(energy / Fraction(2) ** self.exponent) - self.error
+
+
+def rounded_down(value: Fraction) -> float:
+    nearest = float(value)
+    return nearest if nearest <= value else math.nextafter(nearest, -math.inf)
 
 
 def encode(problem: Problem, *, whole: bool = False) -> Encoding:
@@ -132,9 +143,9 @@ def encode(problem: Problem, *, whole: bool = False) -> Encoding:
     sites = np.flatnonzero(problem.fields)
     exponent = math.frexp(problem.magnitude)[1] - WEIGHT_BITS
     terms = np.ldexp(np.abs(problem.couplings), -exponent)
-    room = max(FEW_EDGES, MOST_EDGES_PER_SPIN * problem.n_spins)
     kept: Array | slice = slice(None)
-    if len(terms) > room and not whole:
+    if len(terms) > max(FEW_EDGES, DENSE_EDGES_PER_SPIN * problem.n_spins) and not whole:
+        room = max(FEW_EDGES, KEPT_EDGES_PER_SPIN * problem.n_spins)
         kept = np.sort(np.argpartition(terms, -room)[-room:])
     scaled = np.concatenate([terms[kept], np.ldexp(np.abs(problem.fields[sites]), -exponent)])
     terms[kept] = 0

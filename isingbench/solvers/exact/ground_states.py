@@ -1,6 +1,7 @@
 """What all of a problem's ground states have in common, and how many there are."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -10,7 +11,7 @@ from isingbench.problems.model import Problem
 from isingbench.solvers.exact.budget import Budget
 from isingbench.solvers.exact.census import stars
 from isingbench.solvers.exact.counting import Uncountable, count_ground_states
-from isingbench.solvers.exact.graph import encode
+from isingbench.solvers.exact.graph import encode, rounded_down
 from isingbench.solvers.exact.proof import prove
 from isingbench.solvers.exact.rigidity import rigid_classes
 
@@ -25,11 +26,13 @@ class GroundStates:
     proven: bool
     skeleton: Array | None = None
     """(spins,): whether each is in the largest set whose relative signs never change."""
+    held_by_fields: bool = False
+    """Whether the skeleton has one sign in all ground states, and not either."""
     clusters: Array | None = None
     """(spins,): the coupled cluster of flippable spins that each is in, or -1 in the skeleton."""
     degeneracy: int | None = None
     open_states: Array | None = None
-    """(vertices,): how many states each takes, with the skeleton's sign held."""
+    """(vertices,): how many states each takes, with the skeleton's or the fields' sign held."""
     shortfall: str | None = None
 
 
@@ -38,26 +41,36 @@ def ground_states(problem: Problem, budget: Budget) -> GroundStates:
     meetings = [
         row for vertices, islands in stars(problem) for row in zip(vertices, islands, strict=True)
     ]
+    # In floats a large offset would hide the differences between states.
+    offset, problem = problem.offset, replace(problem, offset=0.0)
     proof = prove(encode(problem), budget)
-    found = GroundStates(proof.state, proof.lower_bound, proof.proven)
+    lower_bound = rounded_down(Fraction(proof.lower_bound) + Fraction(offset))
+    found = GroundStates(proof.state, lower_bound, proof.proven)
     if not proof.proven:
         reason = "the optimum was not proven within the work or time limit"
         return replace(found, shortfall=f"No skeleton or count: {reason}.")
 
     encoding = encode(problem, whole=True)
     graph, ground = encoding.graph, encoding.nodes(proof.state)
-    classes = rigid_classes(graph, ground, encoding.tolerance, budget)
+    bound = encoding.graph_bound(proof.lower_bound)
+    classes = rigid_classes(graph, ground, bound, encoding.tolerance, budget)
     if classes is None:
         reason = "some states are too close to the lowest to be told from ties"
         if budget.exhausted():
             reason = "the rigid pairs were not proven within the work or time limit"
         return replace(found, shortfall=f"No skeleton or count: {reason}.")
-    largest = int(np.bincount(classes[: problem.n_spins]).argmax())
+    has_fields = graph.n_nodes > problem.n_spins
+    votes = np.where(np.arange(graph.n_nodes) < problem.n_spins, 1, 0.5)  # fields only settle a tie
+    largest = int(np.bincount(classes, votes).argmax())
     skeleton = classes[: problem.n_spins] == largest
-    found = replace(found, skeleton=skeleton, clusters=_flippable_clusters(problem, skeleton))
+    found = replace(
+        found,
+        skeleton=skeleton,
+        held_by_fields=has_fields and int(classes[-1]) == largest,
+        clusters=_flippable_clusters(problem, skeleton),
+    )
 
     # Without fields, each state counted has a mirror image. With them, the fields fix the sign.
-    has_fields = graph.n_nodes > problem.n_spins
     try:
         count = count_ground_states(
             graph.contracted(classes, ground),

@@ -17,10 +17,13 @@ FIRST_REWARD = 1e-3
 """Of the mean weight."""
 
 
-def rigid_classes(graph: Graph, ground: Spins, tolerance: int, budget: Budget) -> Array | None:
+def rigid_classes(
+    graph: Graph, ground: Spins, bound: int, tolerance: int, budget: Budget
+) -> Array | None:
     """(nodes,): each node's class, or None if that could not be proven.
 
-    Ground states are those within `tolerance` of `ground`, which must be a lowest state.
+    Ground states are those within `tolerance` of the minimum, which lies between `bound` and the
+    energy of `ground`, itself one of them. Only a state that is sure to be one splits a class.
     """
     lowest, known = graph.energy(ground), [ground]
     classes = graph.clusters(np.arange(len(graph.weights)))
@@ -48,7 +51,7 @@ def rigid_classes(graph: Graph, ground: Spins, tolerance: int, budget: Budget) -
         excess = graph.energy(state) - lowest
         if not broken or rewarded.energy(state) > ceiling:
             break
-        if excess <= tolerance:
+        if lowest + excess <= bound + tolerance:
             for other in known:
                 classes = _split(classes, graph, state, other)
             known.append(state)

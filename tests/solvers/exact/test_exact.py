@@ -175,13 +175,13 @@ def test_the_bound_holds_wherever_it_is_stopped():
     assert (proven[0], proven[-1]) == (False, True)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_it_agrees_with_a_peers_tree_decomposition(seed):
+@pytest.mark.parametrize(("seed", "size", "width"), [(0, 300, 7), (1, 300, 7), (2, 480, 13)])
+def test_it_agrees_with_a_peers_tree_decomposition(seed, size, width):
     samplers = pytest.importorskip("dwave.samplers")
-    # A band of 300 spins, each coupled to the next 7: narrow, but hard for the LP.
-    pairs = [(i, j) for i in range(300) for j in range(i + 1, min(300, i + 8))]
+    # A band is narrow, but hard for the LP. The widest must not be thinned as if it were dense.
+    pairs = [(i, j) for i in range(size) for j in range(i + 1, min(size, i + width + 1))]
     rng = np.random.default_rng(seed)
-    problem = Problem.from_terms(300, pairs, rng.uniform(0.5, 1, len(pairs)), fields=0.1 * seed)
+    problem = Problem.from_terms(size, pairs, rng.uniform(0.5, 1, len(pairs)), fields=0.1 * seed)
     expected = samplers.TreeDecompositionSolver().sample(to_dimod(problem)).first.energy
     outcome = solve(problem, "exact:work=10")
     assert outcome.proven

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 from functools import cache
 
@@ -94,6 +95,33 @@ def test_states_that_drift_past_the_tolerance_are_not_counted():
     assert found.proven
     assert found.degeneracy is None
     assert "told from ties" in found.shortfall
+
+
+def test_ties_are_measured_from_the_lowest_state_and_not_from_the_first_proven():
+    # Three stiff blocks. Turning the second gains 0.14 of the tolerance, which a proof may miss.
+    # Turning the third costs 1.07 of it, so that block is rigid with the first.
+    blocks = [pair for k in (0, 5, 10) for pair in itertools.combinations(range(k, k + 5), 2)]
+    weak = [(0, 5), (1, 6), (2, 7), (3, 8), (4, 10)]
+    couplings = [-1] * 30 + list(30e-11 * np.array([0.05, -0.04, -0.04, -0.04, -0.535]))
+    found = ground_states(Problem.from_terms(15, blocks + weak, couplings), Budget(1e9))
+    assert found.proven
+    if found.skeleton is None:
+        assert "told from ties" in found.shortfall
+    else:
+        assert found.skeleton.tolist() == [True] * 5 + [False] * 5 + [True] * 5
+
+
+def test_a_huge_offset_does_not_make_every_state_a_ground_state():
+    hard = replace(load_problem("spin-glass:L=10,dim=3"), offset=1e19)
+    assert not ground_states(hard, Budget(1e6)).proven
+    found = ground_states(Problem.from_terms(2, [(0, 1)], 1.0, offset=1e19), Budget(1e9))
+    assert found.degeneracy == 2
+    assert found.lower_bound == np.nextafter(1e19, 0)
+
+
+def test_of_two_equal_sets_the_skeleton_is_the_one_that_fields_hold():
+    problem = Problem.from_terms(4, [(0, 1), (2, 3)], -1.0, fields=[0, 0, 0, 1])
+    assert ground_states(problem, Budget(1e9)).skeleton.tolist() == [False, False, True, True]
 
 
 def test_a_wide_flippable_part_has_a_skeleton_but_no_count():
