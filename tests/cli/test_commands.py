@@ -134,3 +134,10 @@ def test_a_query_prints_valid_json_and_harmless_text(bench):
         {"a": None, "b": [1, 2], "c": "\x1b[31m", "d": None, "e": 1.5}
     ]
     assert "\x1b" not in bench("query", sql).stdout
+
+
+def test_a_picture_that_cannot_be_written_is_bad_input(bench, tmp_path):
+    bench("run", "--problem", "ising:L=3", *QUICK)
+    (tmp_path / "file").touch()
+    printed = bench("show", "last", "--plot", tmp_path / "file" / "state.png")
+    assert (printed.status, "cannot be written" in printed.stderr) == (2, True)
