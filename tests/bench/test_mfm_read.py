@@ -60,6 +60,11 @@ def test_an_unedited_table_gives_the_same_problem(folder):
     assert load_problem("again").content_hash == first.content_hash
 
 
+def test_a_table_does_not_claim_that_no_island_is_missing_or_clipped(folder):
+    summary = read_scan(folder / "islands.csv")
+    assert (summary["missing"], summary["clipped"]) == (None, None)
+
+
 def test_a_corrected_table_changes_the_state_and_is_not_overwritten(folder, bench, tmp_path):
     islands = pd.read_csv(folder / "islands.csv").assign(remark="checked")
     islands.loc[7, ["dx", "dy"]] *= -1

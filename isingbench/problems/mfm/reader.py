@@ -17,7 +17,13 @@ from isingbench.problems.mfm.layout import Bars, Layout, zoomed
 from isingbench.problems.mfm.levelling import level_height, level_phase
 from isingbench.problems.mfm.read_options import ReadOptions
 from isingbench.problems.mfm.reading import Arrows, Denoising, Reading
-from isingbench.problems.mfm.registration import SPAN_PIXELS, Registration, check_match, register
+from isingbench.problems.mfm.registration import (
+    SPAN_PIXELS,
+    Registration,
+    check_match,
+    check_orientation,
+    register,
+)
 from isingbench.problems.mfm.scan import Scan
 from isingbench.problems.mfm.segmentation import Segments, find_segments, segment_layout
 
@@ -139,6 +145,7 @@ def _register(
     )
     registration = register(height, phase, working)
     check_match(registration, height, phase)
+    check_orientation(registration, height, phase, working)
     centres = registration.model.bars.centres[: len(spans)]
     return registration, Bars(zoomed(centres, 1 / zoom), spans)
 

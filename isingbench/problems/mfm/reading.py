@@ -165,6 +165,7 @@ class Reading:
         x, y = self.magnetisation.tolist()
         offset_x, offset_y = self.offset_px or (None, None)
         arrows, measured = self.arrows, self.moment_range
+        from_images = self.method != "table"  # a table lists only the islands that were read
         record: Record = {
             "lattice": self.lattice,
             "method": self.method,
@@ -172,8 +173,8 @@ class Reading:
             "doubtful": int(self.doubtful.sum()),
             "expected_errors": float((1 - self.confidences).sum()),
             "explained": self.explained,
-            "missing": len(self.missing_px),
-            "clipped": len(self.clipped_px),
+            "missing": len(self.missing_px) if from_images else None,
+            "clipped": len(self.clipped_px) if from_images else None,
             "pitch_px": self.pitch_px,
             "rotation_deg": self.rotation_deg,
             "offset_x_px": offset_x,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
+from skimage.transform import resize
 
 from isingbench.arrays import Array, Floats
 from isingbench.errors import InputError
@@ -21,6 +22,7 @@ _FIT_PIXELS = 60_000
 _ROUNDS = 7
 _MIN_EXPLAINED = 0.2
 _MAX_CELLS_APART = 6
+_SCREENED_ISLANDS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +80,29 @@ def check_match(registration: Registration, height: Floats, phase: Floats) -> No
         )
 
 
+def check_orientation(fitted: Registration, height: Floats, phase: Floats, layout: Layout) -> None:
+    """Refuse a phase image that fits clearly better once it is mirrored or turned.
+
+    A lattice is nearly its own mirror image, so such a phase still has poles at most islands' ends.
+    """
+    smooth = ndimage.gaussian_filter(phase - _background(phase), 0.1 * SPAN_PIXELS)
+    scores = [_end_contrasts(image, layout, _SCREENED_ISLANDS).max() for image in _turns(smooth)]
+    if (best := int(np.argmax(scores))) == 0:
+        return
+    ours, theirs = fitted.explained, register(height, _turns(phase)[best], layout).explained
+    if theirs - ours > max(0.03, 0.15 * (1 - ours)):
+        raise InputError(
+            f"the images do not match: the poles explain {ours:.0%} of the phase, but {theirs:.0%} "
+            "once it is mirrored or turned; export both channels the same way round"
+        )
+
+
+def _turns(image: Floats) -> list[Floats]:
+    """The image, then the seven other ways to lay it in its frame."""
+    transposed = resize(image.T, image.shape, order=1, mode="edge", anti_aliasing=False)
+    return [each[::y, ::x] for each in (image, transposed) for y in (1, -1) for x in (1, -1)]
+
+
 def prominence(registration: Registration) -> float:
     """The contrast between the islands' ends, over that of islands dropped anywhere nearby."""
     model = registration.model
@@ -115,25 +140,39 @@ def _explained_power(model: PoleModel, phase: Floats) -> float:
     return float((signs @ projections) ** 2 / (signs @ model.overlaps @ signs))
 
 
-def _offsets(phase: Floats, layout: Layout) -> list[tuple[Floats, float]]:
-    """The few offsets within one cell at which the islands' ends differ most, each with a reach."""
+def _offset_grid() -> Array:
     steps = np.arange(-(radius := round(SPAN_PIXELS)), radius + 1)
-    offsets = np.stack(np.meshgrid(steps, steps), axis=-1)
-    distances = np.linalg.norm(offsets, axis=-1)
+    return np.stack(np.meshgrid(steps, steps), axis=-1)
+
+
+def _reaches(layout: Layout) -> Floats:
+    return np.asarray(np.clip(layout.bar_length / 2 + np.array([-0.1, -0.03, 0.04]), 0.1, 0.42))
+
+
+def _end_contrasts(smooth: Floats, layout: Layout, islands: int) -> Floats:
+    """(reaches, *offset grid): how much some islands' ends differ. It is 0 beyond one cell."""
+    offsets, reaches, margin = _offset_grid(), _reaches(layout), 2 * round(SPAN_PIXELS)
     others = np.linalg.norm(offsets[:, :, None] - layout.translations, axis=-1)
-    allowed = distances <= others.min(axis=-1, initial=SPAN_PIXELS) + 1
-    smooth = np.pad(ndimage.gaussian_filter(phase, 0.1 * SPAN_PIXELS), 2 * radius)
-    bars = layout.bars[np.random.default_rng(0).permutation(len(layout.bars))[:_SEARCH_ISLANDS]]
-    jumps = offsets[allowed] @ [1, smooth.shape[1]]
-    reaches = np.clip(layout.bar_length / 2 + np.array([-0.1, -0.03, 0.04]), 0.1, 0.42)
+    allowed = np.linalg.norm(offsets, axis=-1) <= others.min(axis=-1, initial=SPAN_PIXELS) + 1
+    padded = np.pad(smooth, margin)
+    bars = layout.bars[np.random.default_rng(0).permutation(len(layout.bars))[:islands]]
+    jumps = offsets[allowed] @ [1, padded.shape[1]]
     scores = np.zeros((len(reaches), *allowed.shape))
     for score, reach in zip(scores, reaches, strict=True):
-        ends = (np.round(bars.ends(reach)).astype(np.int64) + 2 * radius) @ [1, smooth.shape[1]]
-        tails, heads = smooth.ravel()[ends.T[:, :, None] + jumps]
+        ends = (np.round(bars.ends(reach)).astype(np.int64) + margin) @ [1, padded.shape[1]]
+        tails, heads = padded.ravel()[ends.T[:, :, None] + jumps]
         score[allowed] = np.abs(heads - tails).mean(axis=0)
+    return scores
+
+
+def _offsets(phase: Floats, layout: Layout) -> list[tuple[Floats, float]]:
+    """The few offsets within one cell at which the islands' ends differ most, each with a reach."""
+    offsets, reaches = _offset_grid(), _reaches(layout)
+    smooth = ndimage.gaussian_filter(phase, 0.1 * SPAN_PIXELS)
+    scores = _end_contrasts(smooth, layout, _SEARCH_ISLANDS)
     # Channels are seldom far apart, which settles the ties that an ordered state leaves.
-    best = scores.max(axis=0) * (1 - 0.15 * (distances / SPAN_PIXELS) ** 2)
-    peaks = (best == ndimage.maximum_filter(best, 3)) & allowed & (best >= 0.7 * best.max())
+    best = scores.max(axis=0) * (1 - 0.15 * (np.linalg.norm(offsets, axis=-1) / SPAN_PIXELS) ** 2)
+    peaks = (best == ndimage.maximum_filter(best, 3)) & (best >= 0.7 * best.max())
     order = np.argsort(-best[peaks], kind="stable")[:4]
     chosen = reaches[scores.argmax(axis=0)[peaks]]
     return [(offsets[peaks][peak].astype(float), float(chosen[peak])) for peak in order]

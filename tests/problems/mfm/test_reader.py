@@ -225,3 +225,10 @@ def test_images_that_do_not_belong_together_are_refused():
         read(Scan(scan.phase, scan.height))
     with pytest.raises(InputError, match=r"no lattice \(square\)"):
         read(scan, ReadOptions(lattice="square"))
+
+
+@pytest.mark.parametrize("turn", [np.flipud, np.fliplr, np.flip, np.transpose])
+def test_a_mirrored_or_turned_phase_is_refused(turn):
+    scan = ice("square", pixels=192, rotation=1, missing=0.03).scan
+    with pytest.raises(InputError, match=r"do not match.*mirrored or turned"):
+        read(Scan(scan.height, turn(scan.phase)))
