@@ -52,7 +52,7 @@ def read_scan(
     if name is not None:
         check_name(name, store, replace=True)  # the same problem may take its name again
     if out is not None:
-        _check_folder(Path(out))
+        check_folder(Path(out))
     scan = None
     if not is_island_table(Path(path)):
         scan = load_scan(path, phase_path, options=scan_options)
@@ -129,7 +129,8 @@ def _reach(given: str | float | None) -> Range | None:
     return reach
 
 
-def _check_folder(out: Path) -> None:
+def check_folder(out: Path) -> None:
+    """Refuse a folder that could not be written, before any work is done."""
     nearest = next(path for path in (out.absolute(), *out.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(f"{nearest} is not a folder that can be written; choose another --out")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from isingbench.arrays import Table
 from isingbench.bench.catalog import check_name, save_problem, save_series, stored_names
-from isingbench.bench.mfm_read import ISLANDS
+from isingbench.bench.mfm_read import ISLANDS, check_folder
 from isingbench.bench.plots.series import draw_series
 from isingbench.bench.plots.style import save
 from isingbench.bench.scan_listing import Entry, list_scans
@@ -36,6 +36,7 @@ def read_series(
     name: str,
     out: str | Path,
     x: str | None = None,
+    fixed_frame: bool = False,
     scan_options: ScanOptions | None = None,
     replace: bool = False,
     store: StoreLike = None,
@@ -44,20 +45,18 @@ def read_series(
     """Read a folder or a manifest of scans, and return the summary: a row for each.
 
     Scans already read into `out` are not read again. A bad scan is a row with status `failed`.
-    `x` is the manifest's column to plot against. `settings` are the fields of `ReadOptions`.
+    `x` is the manifest's column to plot against. `fixed_frame` matches scans by position where
+    no pattern does. `settings` are the fields of `ReadOptions`.
     """
     folder, opened = Path(out), Store(store)
     settings = ReadOptions.parse("mfm series", settings).changed()
-    if folder.is_file() or Path(source).resolve() in [
-        (folder / n).resolve() for n in (SUMMARY, IDS)
-    ]:
-        raise InputError(f"writing in {folder} would overwrite a file of yours; give another --out")
+    _check_out(folder, Path(source))
     entries = list_scans(Path(source), folder)
     x = _abscissa(entries, x)
     digests = [digest(entry.file, entry.phase_file) for entry in entries]
     _check_series_name(name, entries, digests, folder, opened, replace)
 
-    tracker, rows, islands = Tracker(), [], []
+    tracker, rows, islands = Tracker(fixed_frame=fixed_frame), [], []
     for number, (entry, files_digest) in enumerate(zip(entries, digests, strict=True), 1):
         row: Row = {"scan": entry.label, "status": "ok", "reason": None, "cached": False}
         try:
@@ -72,6 +71,7 @@ def read_series(
         outcome = row["reason"] or f"{row['islands']} islands{', read before' * row['cached']}"
         logger.info("[%d/%d] %s: %s", number, len(entries), entry.label, outcome)
 
+    _note_unmatched(entries, rows, fixed_frame)
     _add_absent_charges(rows)
     columns = _columns(entries, rows)
     write_csv(folder / SUMMARY, columns)
@@ -83,6 +83,22 @@ def read_series(
     samples = [entry.sample for entry in entries]
     save(draw_series(name, pd.DataFrame(rows), x, abscissae, samples), folder / PLOT)
     return pd.DataFrame({title: pd.array(cells) for title, cells in columns.items()})
+
+
+def _check_out(out: Path, source: Path) -> None:
+    """Files in `out` are overwritten only beside a summary that a series wrote."""
+    check_folder(out)
+    ours = (out / SUMMARY).is_file() and b"files_digest" in (out / SUMMARY).read_bytes()
+    for path in (out / name for name in (SUMMARY, PLOT, IDS)):
+        if path.exists() and (not ours or path.resolve() == source.resolve()):
+            raise InputError(f"the series would overwrite your {path}; give another --out")
+
+
+def _note_unmatched(entries: Sequence[Entry], rows: Sequence[Row], fixed_frame: bool) -> None:
+    areas = {row["area"]: e.sample for e, row in zip(entries, rows, strict=True) if "area" in row}
+    if unmatched := len(areas) - len(set(areas.values())):
+        mend = "" if fixed_frame else "; if the frame never moved, pass --fixed-frame"
+        logger.info("new island ids for %d scans that match no earlier one%s", unmatched, mend)
 
 
 def _read(

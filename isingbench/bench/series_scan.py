@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,7 @@ def read_or_resume(
         if has_files and stamp.table_digest == digest(table):
             return stamp, True
         extra = {"islands": table, "moment_range": settings.get("moment_range")}
+        options = replace(options, invert=False)  # the table's directions already allow for it
     scan = load_scan(entry.file, entry.phase_file, options=options)
     summary = read_scan(entry.file, entry.phase_file, out=folder, scan_options=options, **extra)
     (left, top), (rows, columns) = scan.origin, scan.height.shape

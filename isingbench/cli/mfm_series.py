@@ -30,6 +30,10 @@ def series(
     x: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The manifest's column to plot against.")
     ] = None,
+    fixed_frame: Annotated[
+        bool,
+        typer.Option("--fixed-frame", help="The frame never moved: match islands by position too."),
+    ] = False,
     height_channel: images.HeightChannelOption = None,
     phase_channel: images.PhaseChannelOption = None,
     crop: images.CropOption = None,
@@ -53,6 +57,7 @@ def series(
         name=name,
         out=out,
         x=x,
+        fixed_frame=fixed_frame,
         scan_options=options,
         replace=replace,
         store=store,

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from isingbench.bench.catalog import load_problem
 from isingbench.bench.mfm_series import read_series
+from isingbench.bench.mfm_simulate import simulate_scan
 from isingbench.bench.scan_listing import list_scans
 from isingbench.bench.views import query
 from isingbench.cli import main
@@ -105,6 +106,36 @@ def test_a_correction_is_kept_and_a_new_option_reads_again(folder):
     read_series(folder / "one.csv", name="s", out=folder / "out", scan_options=inverted)
     assert ((pd.read_csv(table)["dx"] * islands["dx"]) > 0).sum() == 1
     assert any(pd.read_csv(old).equals(islands) for old in table.parent.glob("islands.*.csv"))
+
+
+def test_an_inverted_scan_can_be_corrected(folder):
+    (folder / "one.csv").write_text("height,phase\na_height.png,a_phase.png\n")
+    arguments = {"name": "s", "out": folder / "out", "scan_options": ScanOptions(invert=True)}
+    read_series(folder / "one.csv", **arguments)
+    islands = pd.read_csv(table := folder / "out/scans/a/islands.csv")
+    islands.loc[7, ["dx", "dy"]] *= -1
+    islands.to_csv(table, index=False)
+    corrected = read_series(folder / "one.csv", **arguments)
+    assert corrected["magnetisation_x"][0] == pytest.approx(islands["dx"].mean(), abs=0.002)
+
+
+def test_flawless_frames_share_ids_only_if_said_to_be_fixed(tmp_path, bench):
+    for state in ("random", "relaxed"):
+        simulate_scan(tmp_path / state, state=state, pixels=112, pitch_px=14)
+    command = ["mfm", "series", tmp_path, "--name", "s", "--out", tmp_path / "out", "--json"]
+    unsaid = bench(*command)
+    assert [row["area"] for row in unsaid.rows] == [0, 1] and "--fixed-frame" in unsaid.stderr
+    assert bench(*command, "--fixed-frame").rows[1]["matched_by"] == "position"
+    islands = pd.read_csv(tmp_path / "out/island_ids.csv").groupby("id")[["x_px", "y_px"]]
+    assert (islands.size() == 2).all() and (islands.max() - islands.min()).max().max() < 1
+
+
+def test_a_summary_that_no_series_wrote_is_not_overwritten(folder):
+    (folder / "summary.csv").write_text("my notes")
+    (folder / "scans").mkdir()
+    with pytest.raises(InputError, match=r"overwrite your .*summary\.csv"):
+        read_series(folder / "sweep.csv", name="s", out=folder)
+    assert (folder / "summary.csv").read_text() == "my notes"
 
 
 def test_other_samples_get_other_ids(folder):

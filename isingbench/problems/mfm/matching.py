@@ -45,11 +45,11 @@ class Match:
     by: Literal["pattern", "position"]
 
 
-def match_views(known: View, new: View) -> Match | None:
+def match_views(known: View, new: View, *, fixed_frame: bool = False) -> Match | None:
     """Place `new` on `known`. None if they may show different places.
 
-    Where no shift stands out, the frame is taken not to have moved, provided that the islands
-    then coincide and no gap speaks against it.
+    Where no shift stands out, a frame that moved by whole cells looks like one that stayed. Only
+    `fixed_frame` takes it to have stayed, if the islands coincide and no gap speaks against it.
     """
     if known.lattice != new.lattice or min(len(known.centres), len(new.centres)) < 6:
         return None
@@ -76,6 +76,8 @@ def match_views(known: View, new: View) -> Match | None:
     best, still = int((log_odds - travel).argmax()), int(travel.argmin())
     if odds_over_rivals(best, log_odds - travel) > _DECISIVE_LOG_ODDS:
         return Match(_moved_onto(known, new, shifts[best]), "pattern")
+    if not fixed_frame:
+        return None
     # Staying put starts as likely as all moves together, and stands unless they decisively win.
     on_lattice = coincide and abs(shifts[still] - unmoved) < _NEAR
     if on_lattice and odds_over_rivals(still, log_odds) + np.log(len(shifts)) > -_DECISIVE_LOG_ODDS:

@@ -38,7 +38,8 @@ class _Area:
 class Tracker:
     """Takes the scans of a series in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, fixed_frame: bool = False) -> None:
+        self._fixed_frame = fixed_frame
         self._areas: list[_Area] = []  # the last one used is last
         self._next_id = 0
 
@@ -50,7 +51,8 @@ class Tracker:
         ids = np.full(len(centres), -1)
         matched_by = flipped = None
         for area in [area for area in self._areas if area.sample == sample][::-1][:_AREAS_TRIED]:
-            if (match := match_views(area.latest, view)) is not None:
+            match = match_views(area.latest, view, fixed_frame=self._fixed_frame)
+            if match is not None:
                 view, matched_by = match.view, match.by
                 found = partners(area.centres, view.centres)
                 ids[found >= 0] = area.ids[found[found >= 0]]

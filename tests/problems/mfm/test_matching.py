@@ -25,10 +25,10 @@ def look(geometry, lattice, state, *, shift=0, turn=0, gaps_seed=None, seed=0):
     return View(lattice, ideal, moments, pixels[islands], (0, 0, 400, 400)), islands
 
 
-def matched_by(first, second):
+def matched_by(first, second, **options):
     """How two looks are matched, after checking that no island is taken for another."""
     (known, known_islands), (new, new_islands) = first, second
-    if (match := match_views(known, new)) is None:
+    if (match := match_views(known, new, **options)) is None:
         return None
     found = partners(known.centres, match.view.centres)
     assert np.array_equal(found >= 0, np.isin(new_islands, known_islands))
@@ -80,7 +80,14 @@ def test_without_a_clue_only_an_unmoved_frame_is_matched(lattice, shift, gaps, e
     before, after = (generate_state(geometry, "random", seed) for seed in (10, 11))
     first = look(geometry, lattice, before, gaps_seed=gaps[0])
     second = look(geometry, lattice, after, shift=shift, gaps_seed=gaps[1], seed=1)
-    assert matched_by(first, second) == expected
+    assert matched_by(first, second, fixed_frame=True) == expected
+
+
+def test_a_move_by_whole_cells_without_a_clue_gives_no_ids():
+    geometry = SAMPLES["square"]
+    before, after = (generate_state(geometry, "random", seed) for seed in (10, 11))
+    first, second = look(geometry, "square", before), look(geometry, "square", after, shift=2 + 1j)
+    assert matched_by(first, second) is None
 
 
 def test_arrays_of_different_sizes_are_different_samples():
