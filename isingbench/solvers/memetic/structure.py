@@ -7,6 +7,8 @@ from isingbench.solvers.memetic.params import Method
 
 MAX_BAND = 2**26
 """Entries in the dense rows that tabu search and loop moves read, at four bytes each."""
+MAX_TABU_SPINS = 8192
+"""A walk takes time as the square of the spins, and cannot be cut short. Their rows always fit."""
 _SPARSE_DEGREE = 8
 _MERGEABLE_DEGREE = 64
 _DENSE_SHARE = 0.05
@@ -18,10 +20,12 @@ def unsuitable(problem: Problem, method: str) -> str | None:
     """Why `method` cannot run on `problem`, if it cannot."""
     if method == "loops" and (problem.geometry is None or problem.geometry.ends is None):
         return "method=loops needs islands that meet at vertices; use method=auto"
-    if method in ("tabu", "loops") and problem.n_spins**2 > MAX_BAND:
+    if method == "tabu" and problem.n_spins > MAX_TABU_SPINS:
+        return f"method=tabu takes at most {MAX_TABU_SPINS:,} spins; use method=auto"
+    if method == "loops" and problem.n_spins**2 > MAX_BAND:
         reach = int(np.diff(problem.pairs).max(initial=0))
         if problem.n_spins * (2 * reach + 1) > MAX_BAND:
-            return f"method={method} would need over {MAX_BAND >> 18} MB here; use method=auto"
+            return f"method=loops would need over {MAX_BAND >> 18} MB here; use method=auto"
     return None
 
 
@@ -39,9 +43,18 @@ def choose_methods(problem: Problem) -> list[Method]:
         )
     if problem.geometry is not None or _weighted_degree(problem) <= _SPARSE_DEGREE:
         methods.insert(0, "merge")
-    elif degree <= _MERGEABLE_DEGREE:
+    elif degree <= _MERGEABLE_DEGREE or (degree < problem.n_spins / 2 and _is_in_pieces(problem)):
         methods.append("merge")
     return methods
+
+
+def _is_in_pieces(problem: Problem) -> bool:
+    """Whether the couplings form separate graphs. Merging takes the best parent for each."""
+    from scipy.sparse.csgraph import connected_components
+
+    # In a symmetric matrix the strong components are the same, and need no transpose.
+    labels = connected_components(problem.adjacency, connection="strong")[1]
+    return bool(np.count_nonzero(np.bincount(labels) > 1) > 1)
 
 
 def _weighted_degree(problem: Problem) -> float:

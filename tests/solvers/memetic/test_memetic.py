@@ -1,4 +1,5 @@
 import threading
+from itertools import product
 
 import numpy as np
 import pytest
@@ -81,6 +82,30 @@ def test_it_beats_long_annealing_on_long_range_honeycomb_ice():
     assert solve(problem, "memetic:rounds=4").energy < annealed - 1
 
 
+def test_separate_dense_graphs_each_get_the_energy_that_one_gets_alone():
+    piece, copies = random_problem(100, 1, density=1.0), 20
+    whole = Problem.from_terms(
+        100 * copies,
+        np.concatenate([piece.pairs + 100 * copy for copy in range(copies)]),
+        np.tile(piece.couplings, copies),
+        fields=np.tile(piece.fields, copies),
+        offset=piece.offset * copies,
+    )
+    alone = solve(piece, "sa:sweeps=1000,reads=256").energy
+    assert solve(whole, "memetic").energy == pytest.approx(copies * alone)
+
+
+@pytest.mark.parametrize("hubs", [1, 6])
+def test_hubs_with_many_leaves_reach_the_optimum(hubs):
+    random, leaves = np.random.default_rng(hubs), 2000
+    couplings, fields = random.normal(size=(hubs, leaves)), random.normal(size=hubs + leaves)
+    pairs = list(product(range(hubs), range(hubs, hubs + leaves)))
+    problem = Problem.from_terms(hubs + leaves, pairs, couplings.ravel(), fields=fields)
+    choices = np.array(list(product([1, -1], repeat=hubs)))
+    energies = choices @ fields[:hubs] - np.abs(choices @ couplings + fields[hubs:]).sum(axis=1)
+    assert solve(problem, "memetic:rounds=2").energy == pytest.approx(energies.min())
+
+
 @pytest.mark.parametrize("method", ["merge", "cross", "tabu"])
 @pytest.mark.parametrize("scale", [1e-200, 1e-6, 1e6, 1e200])
 def test_the_scale_of_the_terms_does_not_matter(method, scale):
@@ -144,5 +169,9 @@ def test_it_returns_a_state_with_next_to_no_time():
 def test_a_method_that_cannot_run_says_why():
     with pytest.raises(Declined, match="meet at vertices"):
         solve(spin_glass(L=4), "memetic:method=loops")
+    with pytest.raises(Declined, match="at most 8,192 spins"):
+        solve(chain(np.ones(8192)), "memetic:method=tabu")
+    ice = honeycomb(L=54)
+    far_apart = Problem.from_terms(ice.n_spins, [(0, ice.n_spins - 1)], 1, geometry=ice.geometry)
     with pytest.raises(Declined, match="256 MB"):
-        solve(spin_glass(L=100), "memetic:method=tabu")
+        solve(far_apart, "memetic:method=loops")
