@@ -4,7 +4,7 @@ import pytest
 from isingbench.bench.execution import solve
 from isingbench.errors import InputError
 from isingbench.problems.lattices.ising import ising
-from isingbench.solvers.classifier import classifier, scaling
+from isingbench.solvers.classifier import classifier, scaling, tutorial
 from isingbench.solvers.classifier.tutorial import half_crossing
 from isingbench.solvers.interface import Declined
 from tests.ferromagnets import EXACT_TC
@@ -26,6 +26,21 @@ def test_the_tutorial_crosses_near_2_30_and_says_that_it_is_biased():
 def test_threads_do_not_change_the_result(spec):
     one, two = (solve(ising(L=16), f"classifier:{spec}", threads=n).result for n in (1, 2))
     assert (one.tc, one.tc_error) == (two.tc, two.tc_error)
+
+
+def test_the_tutorial_keeps_the_networks_that_it_finished_in_a_time_limit(monkeypatch):
+    spec, problem = "classifier:preset=tutorial,steps=40,learning_rate=0.02", ising(L=8)
+    two = solve(problem, spec, networks=2).result
+    run = tutorial.on_one_lattice
+
+    def out_of_time_after_two(problem, params, context):
+        monkeypatch.setattr(type(context), "progress", lambda self, done: self.charge(400))
+        return run(problem, params, context)
+
+    monkeypatch.setattr(tutorial, "on_one_lattice", out_of_time_after_two)
+    cut_short = solve(problem, spec, time_limit=700).result
+    assert (cut_short.tc, cut_short.tc_error) == (two.tc, two.tc_error)
+    assert "allowed 2 of the 7 networks" in cut_short.notes[1]
 
 
 def test_the_crossing_is_interpolated_between_neighbouring_temperatures():

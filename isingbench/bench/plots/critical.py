@@ -98,7 +98,7 @@ def draw_ends(cold: Axes, hot: Axes, run: StoredRun) -> None:
         )
         axes.add_collection(discs)
         axes.set(xlim=(x.min() - 1, x.max() + 1), ylim=(y.min() - 1, y.max() + 1), aspect="equal")
-        axes.set_title(f"{phase}, T = {temperature:.4g}", fontsize="medium")
+        axes.set_title(f"{phase}\nT = {temperature:.4g}", fontsize="medium")
         axes.set_axis_off()
 
 

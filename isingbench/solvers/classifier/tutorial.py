@@ -7,6 +7,7 @@ from isingbench.problems.model import Problem
 from isingbench.solvers.classifier.network import Network, require_learning, train, with_flipped
 from isingbench.solvers.classifier.settings import TUTORIAL_SAMPLES, ClassifierParams
 from isingbench.solvers.interface import Context, Result
+from isingbench.solvers.sampling.chain import Stopped
 from isingbench.solvers.sampling.ferromagnet import lattice_and_exchange
 from isingbench.solvers.sampling.report import configurations
 from isingbench.solvers.sampling.study import Study, explained_stop
@@ -14,18 +15,22 @@ from isingbench.solvers.sampling.study import Study, explained_stop
 TEMPERATURES = np.array([1.189, 1.733, 2.069, 2.269, 2.278, 2.469, 2.822, 3.367])
 """The tutorial's, in units of J. They were chosen knowing Tc."""
 _RESAMPLES = 400
-_TOO_FEW_NETWORKS = "With so few networks, the error bar misses the scatter between trainings."
 
 
 def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context) -> Result:
     lattice, exchange = lattice_and_exchange(problem)
     study, samples = Study(lattice.kind, context), params.samples or TUTORIAL_SAMPLES
     chains = [study.chain(lattice.size, temperature) for temperature in TEMPERATURES]
-    repeats = []
+    repeats: list[list[Floats]] = []
     with explained_stop(context):
         for _ in range(params.networks):
-            states = [chain.equilibrate().independent_states(samples) for chain in chains]
-            network = train(states[0], states[-1], params, study.seed(), context.should_stop)
+            try:
+                states = [chain.equilibrate().independent_states(samples) for chain in chains]
+                network = train(states[0], states[-1], params, study.seed(), context.should_stop)
+            except Stopped:
+                if repeats and context.remaining() <= 0:
+                    break
+                raise
             repeats.append([_confidences(network, batch) for batch in states])
             context.progress(len(repeats) / params.networks)
     confidences = np.array(repeats)
@@ -34,7 +39,7 @@ def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context)
     means = np.median(curves, axis=0)
     require_learning(means[0], means[-1])
     random = np.random.default_rng(study.seed())
-    noise = confidences.std(axis=2).mean(axis=0) / np.sqrt(samples * params.networks)
+    noise = confidences.std(axis=2).mean(axis=0) / np.sqrt(samples * len(repeats))
     resampled = random.normal(np.median(random.choice(curves, (_RESAMPLES, len(curves))), 1), noise)
     return Result(
         tc=half_crossing(means) * exchange,
@@ -48,13 +53,20 @@ def on_one_lattice(problem: Problem, params: ClassifierParams, context: Context)
             },
             "configurations": configurations([chains[0], chains[-1]], exchange),
         },
-        notes=(
-            f"The error bar is statistical. One small lattice (L={lattice.size}) gives a biased "
-            "Tc, and these temperatures were chosen knowing the answer; preset=scaling has "
-            "neither fault.",
-            *([_TOO_FEW_NETWORKS] if params.networks < 3 else []),
-        ),
+        notes=_notes(lattice.size, len(repeats), params.networks),
     )
+
+
+def _notes(size: int, trained: int, wanted: int) -> tuple[str, ...]:
+    notes = [
+        f"The error bar is statistical. One small lattice (L={size}) gives a biased Tc, and "
+        "these temperatures were chosen knowing the answer; preset=scaling has neither fault."
+    ]
+    if trained < wanted:
+        notes.append(f"The time limit allowed {trained} of the {wanted} networks.")
+    if trained < 3:
+        notes.append("With so few networks, the error bar misses the scatter between trainings.")
+    return tuple(notes)
 
 
 def half_crossing(confidences: Floats) -> float:

@@ -186,7 +186,7 @@ def explained_stop(context: Context) -> Iterator[None]:
     except Stopped:
         if context.should_stop() and context.remaining() > 0:
             raise KeyboardInterrupt from None
-        raise Declined("the time limit is too short to find a Tc; allow a few seconds") from None
+        raise Declined("the time limit is too short to find a Tc; raise it or drop it") from None
 
 
 def _step_cost(size: int) -> float:

@@ -23,7 +23,16 @@ def test_the_picture_has_a_panel_for_each_part_of_the_result(plot, spec, panels,
     result = solve(problem, spec).result
     row = {"tc": 2.26913, "tc_error": 0.0031, "solver": "s", "problem": r"$\bad$"}
     figure = plot.draw(StoredRun(row, problem, None, result.tables))
-    titles = [axes.get_title().partition(",")[0] for axes in figure.axes if axes.get_title()]
+    titles = [axes.get_title().partition("\n")[0] for axes in figure.axes if axes.get_title()]
     assert sorted(titles) == sorted(panels + ENDS)
     assert "2.2691 ± 0.0031" in figure.get_suptitle()
     save(figure, tmp_path / "picture.svg")
+
+
+def test_the_titles_of_the_configurations_fit_the_picture_at_any_exchange():
+    problem = ising(L=5, J=1e6)
+    result = solve(problem, "classifier:preset=tutorial,samples=100,networks=1").result
+    row = {"tc": result.tc, "tc_error": result.tc_error, "solver": "s", "problem": "p"}
+    figure = classifier.draw(StoredRun(row, problem, None, result.tables))
+    figure.draw_without_rendering()
+    assert max(axes.title.get_window_extent().x1 for axes in figure.axes) < figure.bbox.x1
