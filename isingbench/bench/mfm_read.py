@@ -116,7 +116,15 @@ def _reading(scan: Scan | None, table: Path | None, options: ReadOptions) -> Rea
     if unused := sorted(options.changed().keys() - {"moment_range"}):
         option = unused[0].replace("_", "-")
         raise InputError(f"a table of islands is taken as it stands; drop --{option}")
-    return read_island_table(table, options.moment_range)
+    reading = read_island_table(table, options.moment_range)
+    if scan is not None:
+        places, slack = reading.positions_px - scan.origin, reading.pitch_px
+        if (places < -slack).any() or (places - slack > scan.height.shape[::-1]).any():
+            raise InputError(
+                f"{table} has islands outside this scan; give the scan and the --crop that it was "
+                "read with, or the table alone"
+            )
+    return reading
 
 
 def _reach(given: str | float | None) -> Range | None:

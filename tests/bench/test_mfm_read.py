@@ -124,6 +124,7 @@ def test_a_bad_row_is_named_and_nothing_is_written(folder, tmp_path, store, cell
         ({"name": "honeycomb"}, "built-in"),
         ({"method": "pole"}, "did you mean 'poles'"),
         ({"moment_range": (5, 1)}, "least value first"),
+        ({"moment_range": (5,)}, "two numbers"),
         ({"range": "-1"}, "vertex, all or a radius"),
         ({"out": __file__}, "choose another --out"),
     ],
@@ -131,6 +132,12 @@ def test_a_bad_row_is_named_and_nothing_is_written(folder, tmp_path, store, cell
 def test_bad_options_are_refused(folder, settings, message):
     with pytest.raises(InputError, match=message):
         read_scan(*images(folder), **settings)
+
+
+def test_a_table_from_a_larger_scan_is_refused(folder):
+    corner = ScanOptions(crop=(0, 0, 64, 64))
+    with pytest.raises(InputError, match="outside this scan"):
+        read_scan(*images(folder), islands=folder / "islands.csv", scan_options=corner)
 
 
 def test_options_that_a_table_would_ignore_are_refused(folder):

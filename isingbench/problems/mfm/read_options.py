@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from isingbench.params import Params
 
@@ -28,6 +28,13 @@ class ReadOptions(Params):
     )
     vae_beta: float = Field(1, ge=0, le=1000, description="The weight of the KL term")
     seed: int = Field(0, ge=0, lt=2**63, description="Of the VAE's training")
+
+    @field_validator("moment_range", mode="before")
+    @classmethod
+    def _two_numbers(cls, given: object) -> object:
+        if isinstance(given, list | tuple) and len(given) != 2:
+            raise ValueError("give two numbers, MIN,MAX")
+        return given
 
     @model_validator(mode="after")
     def _check(self) -> Self:

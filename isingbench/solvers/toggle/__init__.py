@@ -88,7 +88,7 @@ def toggle(problem: Problem, params: ToggleParams, context: Context) -> Result:
     if context.should_stop():
         notes.append("it was stopped, so the list of toggles may be unfinished")
     elif params.method == "fewest":
-        notes.append(f"no set of fewer than {len(toggled)} toggles does this")
+        notes.append("no smaller set of toggles does this")
     if len(toggled):
         first = ", ".join(map(str, toggled[:_LISTED])) + ", ..." * (len(toggled) > _LISTED)
         notes.append(f"toggle {first} (bench export --table toggles gives their places)")
