@@ -12,10 +12,13 @@ from isingbench.solvers.kernels import kept_fields
 from isingbench.solvers.kernels.lanes import LANES, Rows, lane_energies, sweep_lanes, unpack
 from isingbench.solvers.kernels.noise import seeded_streams
 from isingbench.solvers.kernels.precision import lay_out
+from isingbench.solvers.kernels.rounded import HAS_MASKED_INT16, Rounded, round_rows, sweep_rounded
 
 _EQUAL_SCALES = np.ones(LANES)
 _MOST_DENSE_SPINS = 8192  # 256 MiB in float32
 _SWEEPS_PER_REFRESH = 1024  # kept fields gather rounding errors, about 1e-5 of them by then
+_ROUNDED_DEGREES = 16, 256  # shorter rows gain little, and longer ones are often summed twice
+_MOST_SUMMED_AGAIN = 0.4  # beyond this share of the weights, rounding costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Model:
     rows: Rows
     sweep_seconds: float
     """Roughly, one sweep of all 64 lanes at once."""
+    rounding_pays: bool
+    """Whether the lanes should sum `rounded` first."""
 
     def flip_seconds(self, lanes: int) -> tuple[float, float]:
         """Roughly, one flip with kept fields: spread to its neighbours, and along a whole row."""
@@ -53,12 +58,19 @@ class Model:
     def tiles(self) -> Array:
         return kept_fields.tiled_weights(self.rows)
 
+    @cached_property
+    def rounded(self) -> Rounded:
+        return round_rows(self.rows)
+
 
 def prepare(problem: Problem) -> Model:
     """Lay a problem out for sweeping."""
     rows, n_spins = lay_out(problem), problem.n_spins
     degree, width = len(rows.weights) / n_spins, rows.weights.itemsize
-    return Model(problem, rows, 1e-9 * n_spins * (13 + 0.25 * (1 + width) * degree))
+    fewest, most = _ROUNDED_DEGREES
+    rounding_pays = rows.weights.dtype == np.float32 and fewest <= degree <= most
+    per_weight = 0.7 + degree / 1000 if rounding_pays else 0.25 * (1 + width)
+    return Model(problem, rows, 1e-9 * n_spins * (13 + per_weight * degree), rounding_pays)
 
 
 class Block:
@@ -73,6 +85,8 @@ class Block:
         self._acceptance = 0.25
         self._kept: kept_fields.Kept | None = None
         self._kept_sweeps = 0
+        # Both lane kernels make the same flips, so this choice alone may depend on the processor.
+        self._rounding_pays = model.rounding_pays and HAS_MASKED_INT16
 
     @property
     def sweep_seconds(self) -> float:
@@ -94,7 +108,7 @@ class Block:
         model, sweeps = self.model, len(temperatures)
         arguments = self.words, self.streams, temperatures, lane_scales, heat_bath
         if self._kept_sweep_seconds() >= model.sweep_seconds:
-            flips = sweep_lanes(model.rows, *arguments) / LANES
+            flips = self._sweep_lanes(temperatures, lane_scales, heat_bath) / LANES
         else:
             if self._kept is None or self._kept_sweeps >= _SWEEPS_PER_REFRESH:
                 self._kept, self._kept_sweeps = kept_fields.all_down(model.rows, self.lanes), 0
@@ -123,6 +137,16 @@ class Block:
     def state(self, lane: int) -> Spins:
         """(spins,): one lane's state."""
         return unpack(self.words, lane, 1).reshape(-1)
+
+    def _sweep_lanes(self, temperatures: Floats, lane_scales: Floats, heat_bath: bool) -> int:
+        rows = self.model.rows
+        arguments = self.words, self.streams, temperatures, lane_scales, heat_bath
+        if not self._rounding_pays:
+            return sweep_lanes(rows, *arguments)
+        flips, summed_again = sweep_rounded(rows, self.model.rounded, *arguments)
+        summed = len(temperatures) * len(rows.weights)
+        self._rounding_pays = summed_again <= _MOST_SUMMED_AGAIN * summed
+        return flips
 
     def _kept_sweep_seconds(self) -> float:
         return self.model.kept_sweep_seconds(self.lanes, self._acceptance)
