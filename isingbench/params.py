@@ -102,14 +102,17 @@ class Params(BaseModel):
         faults = error.errors()
         place, value = faults[0]["loc"][:1], faults[0]["input"]
         reason = ", or ".join(
-            fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
+            fault["msg"]
+            .removeprefix("Value error, ")
+            .replace("Input should", "should")
+            .replace("Field required", "has too few values")
             for fault in faults
             if fault["loc"][:1] == place
         )
         if not place:
             return InputError(f"{owner}: {reason}")
         key = str(place[0])
-        if faults[0]["type"] == "missing":
+        if faults[0]["type"] == "missing" and len(faults[0]["loc"]) == 1:
             return InputError(f"{owner} has no {key}; give it a value")
         kinds = cls.kinds(key)
         if all(isinstance(kind, str) for kind in kinds):

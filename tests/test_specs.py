@@ -14,6 +14,7 @@ class Sample(Params):
     count: int | None = 10
     beta: float = 1.0
     sizes: tuple[int, ...] = (1,)
+    span: tuple[int, int] = (0, 1)
     file: str = ""
     flag: bool = False
 
@@ -77,6 +78,7 @@ def test_any_text_is_parsed_or_refused_in_one_line(text):
         ("s:cuont=1", "did you mean 'count'"),
         ("s:preset=quik", "did you mean 'quick'"),
         ("s:count=1.5", "integer"),
+        ("s:span=1", "too few values"),
         ("s:beta=nan", "finite"),
         ("s:count", "key=value"),
         ("s:count=1,count=2", "twice"),

@@ -66,7 +66,7 @@ def contest_tables(board: Sequence[Row], *, wide: bool = False) -> Iterator[Text
             reference += f" ε = {energy(first['reference_energy_per_spin'])}"
         else:
             columns += _TC_COLUMNS
-            reference = f"exact Tc = {number(first['tc_exact'], '.6f')}"
+            reference = f"exact Tc = {number(first['tc_exact'], '.7g')}"
         yield TextTable(
             f"{first['problem']} ({first['n_spins']:,} spins), {reference}",
             budget_text(first),

@@ -127,9 +127,9 @@ def _print_runs(rows: list[dict[str, Any]], as_json: bool) -> None:
         print_tables(run_tables(rows))
     remarks = dict.fromkeys(
         f"{row['solver_spec']} on {row['problem']}"
-        + (f" {row['status']}: {row['reason']}" if row["reason"] else f": {row['notes']}")
+        + (f" {row['status']}: {text}" if row["reason"] else f": {text}")
         for row in rows
-        if row["reason"] or row["notes"]
+        for text in ([row["reason"]] if row["reason"] else (row["notes"] or "").splitlines())
     )
     for remark in list(remarks)[:_MOST_ROWS]:
         note(remark)
