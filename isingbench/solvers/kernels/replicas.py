@@ -17,7 +17,7 @@ from isingbench.solvers.kernels.rounded import HAS_MASKED_INT16, Rounded, round_
 _EQUAL_SCALES = np.ones(LANES)
 _MOST_DENSE_SPINS = 8192  # 256 MiB in float32
 _SWEEPS_PER_REFRESH = 1024  # kept fields gather rounding errors, about 1e-5 of them by then
-_ROUNDED_DEGREES = 16, 256  # shorter rows gain little, and longer ones are often summed twice
+_ROUNDED_DEGREES = 16, 1024  # shorter rows gain little, and longer ones are often summed twice
 _MOST_SUMMED_AGAIN = 0.4  # beyond this share of the weights, rounding costs more than it saves
 
 
@@ -69,7 +69,7 @@ def prepare(problem: Problem) -> Model:
     degree, width = len(rows.weights) / n_spins, rows.weights.itemsize
     fewest, most = _ROUNDED_DEGREES
     rounding_pays = rows.weights.dtype == np.float32 and fewest <= degree <= most
-    per_weight = 0.7 + degree / 1000 if rounding_pays else 0.25 * (1 + width)
+    per_weight = 0.75 + degree / 3000 if rounding_pays else 0.25 * (1 + width)
     return Model(problem, rows, 1e-9 * n_spins * (13 + per_weight * degree), rounding_pays)
 
 

@@ -18,47 +18,77 @@ from isingbench.solvers.kernels.noise import (
     store_streams,
     threshold_factor,
 )
-from isingbench.solvers.kernels.vectors import as_float, count_bits, load, multiply_add, where
+from isingbench.solvers.kernels.vectors import (
+    Vector,
+    as_float,
+    count_bits,
+    inlined,
+    load,
+    multiply_add,
+    repeat,
+    where,
+)
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 HAS_MASKED_INT16 = "+avx512bw" in _FEATURES
 """Without it, turning words into masks takes the time that the narrower sums save."""
-_FINEST_STEP = 2.0**-100  # an empty row needs one too
+_PIECE = 64
+_FINEST_STEP = 2.0**-100  # float32 holds it in full
 
 
 class Rounded(NamedTuple):
-    """Rows in int16. Site i's field, times `steps[i]`, is within `margins[i]` of the true one."""
+    """Rows cut into int16 pieces, each with its own step: a short piece can afford a fine one.
 
-    rows: Rows
+    Site i's field is within `margins[i]` of `bases[i]` plus its pieces' sums times their steps.
+    """
+
+    pieces: Rows
     steps: Array
+    first_pieces: Array
+    bases: Array
     margins: Array
 
 
 @kernel()
 def round_rows(rows: Rows) -> Rounded:
-    """Round each row to the finest step at which no state's field overflows."""
-    n_spins = len(rows.bases)
-    weights, bases = np.empty(len(rows.weights), np.int16), np.empty(n_spins, np.int16)
-    steps, margins = np.empty(n_spins, np.float32), np.empty(n_spins, np.float32)
+    """Round each piece to the finest step at which no state's sum overflows."""
+    n_spins, piece = len(rows.bases), 0
+    most = n_spins + len(rows.weights) // _PIECE
+    weights, offsets = np.empty(len(rows.weights), np.int16), np.zeros(most, np.int16)
+    starts, steps = np.zeros(most + 1, np.uint32), np.zeros(most, np.float32)
+    first_pieces = np.zeros(n_spins + 1, np.uint32)
+    bases, margins = np.empty(n_spins, np.float32), np.empty(n_spins, np.float32)
     for site in range(n_spins):
-        entries = range(rows.starts[site], rows.starts[site + 1])
-        middle, spread = np.float64(rows.bases[site]), 0.0
-        for entry in entries:
-            middle += rows.weights[entry] / 2
-            spread += abs(rows.weights[entry]) / 2
-        reach, terms = abs(middle) + spread, rows.starts[site + 1] - rows.starts[site] + 2.0
-        steps[site] = max(reach / max(1, 2**15 - terms), _FINEST_STEP)
-        # The residues of any set of neighbours add up to within `error` of `drift`.
-        step, drift, error = np.float64(steps[site]), 0.0, 0.0
-        for entry in entries:
-            whole = round(rows.weights[entry] / step)
-            weights[entry] = whole  # it may wrap around, and the sum wraps back
-            residue = rows.weights[entry] - whole * step
-            drift, error = drift + residue / 2, error + abs(residue) / 2
-        bases[site] = round((rows.bases[site] + drift) / step)
-        # The base is rounded too, and so is each float32 operation.
-        margins[site] = error + step / 2 + terms * 2.0**-23 * reach
-    return Rounded(Rows(rows.starts, rows.neighbours, weights, bases, rows.unit), steps, margins)
+        first, last = int(np.int64(rows.starts[site])), int(np.int64(rows.starts[site + 1]))
+        base, error, reach = np.float64(rows.bases[site]), 0.0, 0.0
+        for start in range(first, last, _PIECE):
+            end, spread, total = min(last, start + _PIECE), 0.0, 0
+            for entry in range(start, end):
+                spread += abs(rows.weights[entry]) / 2
+            steps[piece] = max(spread / (2**15 - _PIECE), _FINEST_STEP)
+            step = np.float64(steps[piece])
+            for entry in range(start, end):
+                whole = round(rows.weights[entry] / step)
+                weights[entry] = whole  # it may wrap around, and the sum wraps back
+                # A residue is added or not, so half of it is the best guess.
+                residue = (rows.weights[entry] - whole * step) / 2
+                base, error, total = base + residue, error + abs(residue), total + whole
+            offsets[piece], starts[piece + 1] = -(total // 2), end  # centres the sum on zero
+            base, reach, piece = base + total // 2 * step, reach + spread, piece + 1
+        first_pieces[site + 1], bases[site] = piece, base
+        # Each float32 operation rounds too, here and in the plain sum.
+        margins[site] = error + (last - first + 4) * 2.0**-23 * (abs(base) + reach)
+    pieces = Rows(starts, rows.neighbours, weights, offsets, rows.unit)
+    return Rounded(pieces, steps, first_pieces, bases, margins)
+
+
+@inlined
+def _rough_fields(rounded: Rounded, words: Array, site: int) -> Vector:
+    fields = repeat(rounded.bases[site], LANES)
+    for piece in range(rounded.first_pieces[site], rounded.first_pieces[site + 1]):
+        sums = as_float(local_fields(rounded.pieces, words, piece), np.float32)
+        fields = multiply_add(sums, rounded.steps[piece], fields)
+    return fields
 
 
 @kernel()
@@ -79,11 +109,11 @@ def sweep_rounded(
         factors = as_float(scales, np.float32)
         for site in range(len(words)):
             logarithms, low, high = draw_logarithms(low, high, heat_bath)
-            limits, step, margin = logarithms * factors, rounded.steps[site], rounded.margins[site]
-            rough = local_fields(rounded.rows, words, site)
-            half_costs = as_float(where(words[site], rough * -1, rough), np.float32)
-            accepted = multiply_add(half_costs, step, margin) <= limits
-            if accepted != (multiply_add(half_costs, step, -margin) <= limits):
+            limits, margin = logarithms * factors, rounded.margins[site]
+            rough = _rough_fields(rounded, words, site)
+            half_costs = where(words[site], rough * -1, rough)
+            accepted = half_costs + margin <= limits
+            if accepted != (half_costs - margin <= limits):
                 fields = local_fields(rows, words, site)
                 accepted = where(words[site], fields * -1, fields) <= limits
                 summed_again += int(np.int64(rows.starts[site + 1] - rows.starts[site]))

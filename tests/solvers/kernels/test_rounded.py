@@ -16,7 +16,7 @@ def reweighted(change, fields=1.0):
 
 
 def star():
-    """One row has more terms than int16 has steps."""
+    """One row is cut into hundreds of pieces."""
     leaves = np.arange(1, 40_000)
     couplings = np.random.default_rng(0).normal(size=len(leaves))
     return Problem.from_terms(40_000, np.column_stack([0 * leaves, leaves]), couplings)
@@ -32,6 +32,7 @@ def near_ties():
 
 PROBLEMS = {
     "gaussian": lambda: reweighted(lambda couplings: couplings),
+    "long rows": lambda: random_problem(200, 0, density=1),
     "strong fields": lambda: reweighted(lambda couplings: couplings, fields=300),
     "ferromagnet": lambda: reweighted(lambda couplings: -abs(couplings)),
     "dominant couplings": lambda: reweighted(lambda couplings: couplings**5),
