@@ -74,6 +74,8 @@ def read_scan(
         _keep_earlier_table(reading, Path(out) / ISLANDS, table)
         write_outputs(reading, scan, Path(out), source=table)
     _warn(reading, reach)
+    if not len(problem.pairs):
+        logger.warning("no islands are coupled; --range is in edge lengths")
     pixel_nm = scan and scan.pixel_nm
     return {
         "name": name,

@@ -127,8 +127,8 @@ def _collapse(trained: Sequence[Row], store: Store) -> Finding:
     table = _table(
         "The collapse (Kwon et al. 2022, Fig. 2f)",
         "as γ rises the decoded energies fall, then collapse into one sharp peak.",
-        "the first γ at which over half the samples have the same energy. It depends on β and on "
-        "the schedule, and only preset=paper has the paper's; preset=quick may end before it. "
+        "the first γ at which over half the samples lie in a peak a tenth as wide as the training "
+        "set's σ. It depends on β and on the schedule, and only preset=paper has the paper's. "
         "'peak' is the share of the last samples that have their commonest energy.",
         ["patch", "ran", "published γ", "γ here", "peak", "steps"],
         [

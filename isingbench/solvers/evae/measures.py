@@ -11,6 +11,7 @@ from isingbench.solvers.evae.dataset import Dataset
 from isingbench.solvers.evae.loss import Hamiltonian, hamiltonian_loss, reconstruction_loss
 from isingbench.solvers.evae.network import FEWEST_FOR_STATISTICS, LATENTS, Network
 
+_PEAK_WIDTH = 0.1  # in standard deviations of the training set
 STORED_SAMPLES = 512
 
 
@@ -38,13 +39,16 @@ def loss_terms(
     }
 
 
-def summarise_samples(problem: Problem, energies: Floats) -> dict[str, float]:
-    """The samples' energies per spin, and whether over half of them have the same energy."""
+def summarise_samples(problem: Problem, energies: Floats, data: Dataset) -> dict[str, float]:
+    """The samples' energies per spin, and whether most lie in one sharp peak, or are identical."""
     ordered = np.sort(energies)
     most = len(ordered) // 2 + 1
     narrowest = (ordered[most - 1 :] - ordered[: len(ordered) - most + 1]).min()
+    annealed = _energy_statistics("", problem, data.training.energies)["std_energy_per_spin"]
+    peak = _PEAK_WIDTH * annealed * problem.n_spins + problem.tolerance
     return _energy_statistics("", problem, energies) | {
-        "collapsed": bool(len(ordered) > 1 and narrowest <= problem.tolerance)
+        "collapsed": bool(len(ordered) > 1 and narrowest <= peak),
+        "identical": bool(len(ordered) > 1 and narrowest <= problem.tolerance),
     }
 
 

@@ -79,7 +79,9 @@ class EvaeParams(Params):
         le=10**10,
         description="in all; none: fill the time limit, or 5,400 to 12,000 by size without one",
     )
-    until_collapse: bool = Field(True, description="leave out the stages after the collapse")
+    until_collapse: bool = Field(
+        True, description="stop at the collapse; without steps or a time limit, go on until it"
+    )
     scale_energy: bool = Field(
         True, description="scale the Hamiltonian loss to the strength of Penrose ice's couplings"
     )

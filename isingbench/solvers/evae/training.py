@@ -22,6 +22,8 @@ from isingbench.solvers.interface import Context, Declined, Result
 _STEPS_WORTH_AN_ESTIMATE = 20_000
 _COLLAPSED_STAGES_TO_STOP = 3
 _LEAST_TRAINING_PER_MEASUREMENT = 4
+# A low beta finds the lowest states, but keeps the latent code alive: it must rise to collapse.
+_BETA_GROWTH, _GAMMA_GROWTH, _MOST_EXTRA_STAGES = 10.0, 1.5, 6
 
 
 def sample_saved(problem: Problem, params: EvaeParams, context: Context) -> Result:
@@ -110,19 +112,22 @@ class _Course:
         """Train to the end, and give the last samples."""
         params, context = self.params, self.context
         while True:
-            beta = params.beta_ramp.at(self._stage, params.stages)
-            gamma = params.gamma_ramp.at(self._stage, params.stages)
+            overtime = max(0, self._stage - (params.stages - 1))
+            beta = params.beta_ramp.at(self._stage - overtime, params.stages)
+            gamma = params.gamma_ramp.at(self._stage - overtime, params.stages)
+            beta *= _BETA_GROWTH**overtime
+            gamma *= _GAMMA_GROWTH**overtime
             self.trainer.set_weights(beta, gamma)
             self._train_stage()
             states = self._measure(beta, gamma)
-            context.progress((self._stage + 1) / params.stages)
+            context.progress(min(1, (self._stage + 1) / params.stages))
             context.stage(self._stage)
-            if self._stage == params.stages - 1 or self._collapsed() or context.should_stop():
+            if self._finished() or context.should_stop():
                 return states
             # Under a tight limit stages are skipped, or measuring would leave no time to train.
             soonest = _LEAST_TRAINING_PER_MEASUREMENT * self._measuring_seconds
             due = int(params.stages * min(1, self._share_done(soonest)))
-            self._stage = min(params.stages - 1, max(self._stage + 1, due))
+            self._stage = max(self._stage + 1, min(params.stages - 1, due))
 
     def loss_terms(self, name: str, spins: Spins) -> dict[str, float]:
         trainer = self.trainer
@@ -154,7 +159,8 @@ class _Course:
         if not all(map(math.isfinite, losses.values())):
             raise Declined("the loss overflowed; lower learning_rate or give scale_energy=true")
         row = {"stage": self._stage, "steps": self.trainer.steps, "seconds": start}
-        row |= {"beta": beta, "gamma": gamma} | measures.summarise_samples(self.problem, energies)
+        row |= {"beta": beta, "gamma": gamma}
+        row |= measures.summarise_samples(self.problem, energies, self.data)
         self.stages.append(
             measures.Stage(row | losses, energies[: measures.STORED_SAMPLES].tolist())
         )
@@ -166,11 +172,24 @@ class _Course:
         seed = _seed(self.context, 2, self._stage)
         return torch.Generator(self.trainer.network.device).manual_seed(seed)
 
-    def _collapsed(self) -> bool:
-        """For good: a small problem's samples can agree early, on a state that SA has beaten."""
+    def _finished(self) -> bool:
+        """With neither steps nor a time limit given, it goes past the schedule to collapse."""
+        params = self.params
+        overtime = self._stage - (params.stages - 1)
+        if overtime < 0:
+            return self._settled()
+        may_go_on = params.until_collapse and params.steps is None and self._seconds == math.inf
+        return (
+            not may_go_on
+            or overtime == _MOST_EXTRA_STAGES
+            or bool(self.stages[-1].row["collapsed"])
+        )
+
+    def _settled(self) -> bool:
+        """Collapsed for good. A small problem's samples can agree early, on a poor state."""
         latest = self.stages[-_COLLAPSED_STAGES_TO_STOP:]
         annealed = self.data.training.energies.min() + self.problem.tolerance
-        settled = [stage.row["collapsed"] and min(stage.energies) <= annealed for stage in latest]
+        settled = [stage.row["identical"] and min(stage.energies) <= annealed for stage in latest]
         return self.params.until_collapse and sum(settled) == _COLLAPSED_STAGES_TO_STOP
 
     def _save(self) -> None:

@@ -217,3 +217,14 @@ def test_sizes_past_the_limits_are_declined():
         solve(Problem.from_terms(50_001), evae)
     with pytest.raises(Declined, match="states=200000"):
         solve(Problem.from_terms(10_000), evae, states=10**6)
+
+
+@pytest.mark.parametrize("until_collapse", [True, False])
+def test_with_no_budget_given_it_goes_past_the_schedule_to_collapse(monkeypatch, until_collapse):
+    monkeypatch.setattr(training, "default_steps", lambda n_spins: 30)
+    values = TINY | {"steps": None, "gamma_end": 0.1, "until_collapse": until_collapse}
+    stages = solve(penrose2(n=20), evae, **values | {"learning_rate": 0.01}).result.tables["stages"]
+    assert stages["gamma"][2] == 0.1
+    assert (len(stages["gamma"]) > 3) == until_collapse
+    assert (np.diff(stages["gamma"]) > 0).all()
+    assert stages["collapsed"].tolist() == [False] * (len(stages["gamma"]) - 1) + [until_collapse]
