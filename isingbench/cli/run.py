@@ -14,6 +14,7 @@ from isingbench.cli import common
 from isingbench.cli.common import app, note, print_json, print_table, print_tables, say
 
 _MOST_ROWS = 200
+_SUMMARY_COLUMNS = ["run_id", "problem", "solver_spec", "status", "cached", "reason", "notes"]
 
 
 @app.command("run")
@@ -73,6 +74,8 @@ def run_command(
         if isinstance(stopped, Interrupted):
             note("interrupted; finished runs are recorded, and the same command does the rest")
         raise
+    if len(runs) > _MOST_ROWS and not (as_json or dry_run):
+        runs = runs[_SUMMARY_COLUMNS]  # whole rows as dicts would take kilobytes each
     rows = plain_rows(runs)
     if dry_run:
         _print_plan(rows, as_json)

@@ -1,6 +1,7 @@
 """A store: a folder of tables to which rows are only ever added."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -73,6 +74,8 @@ class Store:
             folder.mkdir(exist_ok=True)
             files.sync_folder(self.path)
             files.sync_folder(self.path.parent)
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"the store {self.path} is read-only; give another --store")
         return folder
 
     def read(

@@ -141,3 +141,15 @@ def test_a_picture_that_cannot_be_written_is_bad_input(bench, tmp_path):
     (tmp_path / "file").touch()
     printed = bench("show", "last", "--plot", tmp_path / "file" / "state.png")
     assert (printed.status, "cannot be written" in printed.stderr) == (2, True)
+
+
+def test_a_large_grid_is_summarised(bench):
+    printed = bench("run", "--problem", "ising:L=2", *QUICK, "--seeds", 300)
+    assert (printed.status, printed.stdout.split()[-2:]) == (0, ["ok", "300"])
+
+
+def test_a_read_only_store_is_refused_before_the_work(bench, monkeypatch):
+    monkeypatch.setattr("isingbench.store.folder.os.access", lambda *_, **__: False)
+    monkeypatch.setattr("isingbench.bench.driver._submit", pytest.fail)
+    printed = bench("run", "--problem", "ising:L=2", *QUICK)
+    assert (printed.status, "read-only" in printed.stderr) == (2, True)
