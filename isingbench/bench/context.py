@@ -51,8 +51,11 @@ class Scorer:
     time_to_target: float | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def score(self, states: Array) -> Floats:
-        """The energies of states (reads, spins) or (spins,), which are checked first."""
+    def score(self, states: Array, *, returned: bool = False) -> Floats:
+        """The energies of states (reads, spins) or (spins,), which are checked first.
+
+        A `returned` state wins a tie, since threads report equal states in any order.
+        """
         now = self.clock.elapsed()
         rows, n_spins = np.atleast_2d(states), self.problem.n_spins
         if rows.ndim != 2 or rows.shape[1] != n_spins or not len(rows):
@@ -62,7 +65,9 @@ class Scorer:
         energies = self.problem.energies(rows)
         best = int(energies.argmin())
         with self._lock:
-            if energies[best] < self.energy:
+            if returned and energies[best] == self.energy:
+                self.state = rows[best].astype(np.int8)
+            elif energies[best] < self.energy:
                 self.energy, self.state = float(energies[best]), rows[best].astype(np.int8)
                 self.trace.append((now, self.energy))
                 hit = (

@@ -180,7 +180,8 @@ def _rounds(
         result = _checked(returned, solver)
         if solver.task == "critical-temperature":
             return Outcome(status="ok", seconds=seconds, rounds=1, result=result)
-        energies.append(np.empty(0) if result.states is None else scorer.score(result.states))
+        states = result.states
+        energies.append(np.empty(0) if states is None else scorer.score(states, returned=True))
         if scorer.state is None and not context.should_stop():
             raise BadResult("it returned no states")
         if len(energies) == 1 or scorer.energy < before:

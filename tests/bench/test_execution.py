@@ -108,3 +108,14 @@ def test_libraries_are_held_to_the_thread_count():
         return UP
 
     assert solve(PROBLEM, counter, threads=1).status == "ok"
+
+
+@pytest.mark.parametrize("first", [1, -1])
+def test_the_order_of_equal_reports_does_not_choose_the_state(first):
+    @solver()
+    def racer(problem, params, context):
+        context.report(first * UP)
+        context.report(-first * UP)
+        return np.array([UP, -UP])
+
+    assert solve(Problem.from_terms(2, [(0, 1)], -1.0), racer).state.tolist() == [1, 1]
