@@ -9,7 +9,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from isingbench.bench import baseline
 from isingbench.bench.catalog import keep_problem
@@ -84,7 +83,6 @@ def drive(
     total: int,
     store: Store,
     backend: Backend,
-    on_recorded: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> bool:
     """Run and record the work. False if Ctrl-C or SIGTERM cut it short.
 
@@ -97,7 +95,7 @@ def drive(
     with (
         _stopping_on_signals(stop, raising=backend.in_process),
         Bar() as bar,
-        Recorder(store, on_recorded) as recorder,
+        Recorder(store) as recorder,
     ):
         bar.total = total
         while time.monotonic() < give_up:

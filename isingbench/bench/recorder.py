@@ -2,8 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 from isingbench.bench.records import Rows
 from isingbench.store.folder import Store
@@ -13,10 +12,10 @@ _SECONDS_BETWEEN_WRITES = 0.2
 
 
 class Recorder:
-    """Calls `on_recorded` with each run's row once that is on disk."""
+    """Every row that was added is on disk once its `with` block ends without an error."""
 
-    def __init__(self, store: Store, on_recorded: Callable[[dict[str, Any]], None]) -> None:
-        self._store, self._on_recorded = store, on_recorded
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._waiting: queue.SimpleQueue[Rows | None] = queue.SimpleQueue()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._write, daemon=True)
@@ -48,9 +47,6 @@ class Recorder:
                 for table in _ORDER:
                     rows = [row for entry in batch if entry for row in entry.get(table, ())]
                     self._store.append(table, rows)
-                    if table == "runs":
-                        for row in rows:
-                            self._on_recorded(row)
                 if batch[-1] is None:
                     return
                 self._closing.wait(_SECONDS_BETWEEN_WRITES)

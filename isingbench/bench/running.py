@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -58,7 +58,6 @@ def run(
     in_process: bool = False,
     dry_run: bool = False,
     store: StoreLike = None,
-    on_recorded: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> pd.DataFrame:
     """Run every solver on every problem, or a suite, and return one row for each run.
 
@@ -97,7 +96,7 @@ def run(
         if dry_run:
             return _plan_frame([r for r in requests if r not in answers and not r.declined])
         unscored = _lacking_baselines(whole, requests, opened, baseline)
-        return complete(requests, answers, opened, backend, unscored, on_recorded)
+        return complete(requests, answers, opened, backend, unscored)
 
 
 def complete(
@@ -106,7 +105,6 @@ def complete(
     store: Store,
     backend: Backend,
     unscored: Sequence[Instance] = (),
-    on_recorded: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> pd.DataFrame:
     """Run the requests that `answers` has no run id for, then the baselines of `unscored`."""
     missing = [request for request in requests if request not in answers]
@@ -124,7 +122,7 @@ def complete(
                 logger.info("computing %s, once (--no-baseline skips it)", item.label)
             yield item
 
-    finished = drive(work(), len(missing) + len(unscored), store, backend, on_recorded)
+    finished = drive(work(), len(missing) + len(unscored), store, backend)
     answered = [request for request in requests if request in run_ids]
     runs = runs_frame(store, [run_ids[request] for request in answered])
     # A name is only an alias: a stored run answers under the name that was asked for.
