@@ -3,7 +3,7 @@
 They are LLVM's own vector types, which it splits to fit AVX-512, AVX2 or NEON. numba's loop
 vectoriser would keep them in memory, and cannot use the bits of a word as a mask.
 `+ - * ^ & | << >>` act on each element, with a vector or a number on the right.
-`<=` gives a word that has bit k set where it holds for element k.
+`<=` gives a word that has bit k set where it holds for element k. It reads integers as signed.
 """
 
 import operator
@@ -125,7 +125,9 @@ def _define_operator(operation: Any) -> None:
         kind, builder = call.signature.args[0], call.builder
         operands = call.vectors(kind, 0, 1)
         if operation is operator.le:
-            return builder.bitcast(builder.fcmp_ordered("<=", *operands), ir.IntType(64))
+            is_whole = isinstance(kind.dtype, types.Integer)
+            holds = (builder.icmp_signed if is_whole else builder.fcmp_ordered)("<=", *operands)
+            return builder.zext(builder.bitcast(holds, ir.IntType(kind.length)), ir.IntType(64))
         name = _INSTRUCTIONS[operation][isinstance(kind.dtype, types.Integer)]
         return getattr(builder, str(name))(*operands)
 
@@ -165,10 +167,13 @@ def repeat(typing: Any, number: Any, length: Any) -> Any:
 @_primitive
 def where(typing: Any, word: Any, if_set: Any, if_clear: Any) -> Any:
     """Element k comes from `if_set` where bit k of the 64-bit `word` is set."""
-    mask = ir.VectorType(ir.IntType(1), 64)
-    return if_set, lambda call: call.builder.select(
-        call.builder.bitcast(call.values[0], mask), *call.vectors(if_set, 1, 2)
-    )
+
+    def emit(call: _Call) -> Any:
+        bits = call.builder.trunc(call.values[0], ir.IntType(if_set.length))
+        mask = call.builder.bitcast(bits, ir.VectorType(ir.IntType(1), if_set.length))
+        return call.builder.select(mask, *call.vectors(if_set, 1, 2))
+
+    return if_set, emit
 
 
 @_primitive
