@@ -38,7 +38,7 @@ def test_a_step_of_the_papers_recipe(benchmark, trainer, n_spins):
         params = EvaeParams(preset="paper", precision=precision, device="cpu")
         network = Autoencoder(n_spins, params.leak, 0, choose_hardware(params)[1])
         ours = Trainer(Loss(network, problem, 1.0), params, seed=0)
-        ours.set_loss_weights(0.005, 1.0)
+        ours.begin_stage(0, 0.005, 1.0)
         step, arguments = ours.step, (states.to(torch.int8),)
     benchmark.pedantic(step, arguments, rounds=10, warmup_rounds=2)
 

@@ -40,7 +40,8 @@ def draw(run: StoredRun, width: float | None = None) -> Figure:
     if run.state is not None:
         draw_state(lattice, run.problem, run.state)
         energy = run.problem.energy(run.state) / run.problem.n_spins
-        lattice.set_title(rf"Best sample, $\varepsilon={energy:.6g}$")
+        kind = "polished sample" if "unpolished_energy_per_spin" in run.row["metrics"] else "sample"
+        lattice.set_title(rf"Best {kind}, $\varepsilon={energy:.6g}$")
     name = "E-VAE" if run.row["solver"] == "evae" else run.row["solver"]
     figure.suptitle(literal(f"{name} on {run.row['problem']}"))
     return figure

@@ -52,6 +52,20 @@ class EvaeParams(Params):
             "states": 16_384,
             "samples": 1024,
         },
+        "best": {
+            "network": "linear",
+            "beta": 0.005,
+            "beta_end": 1000.0,
+            "beta_shape": "cubic",
+            "gamma_end": 1000.0,
+            "until_collapse": False,
+            "batch": 128,
+            "learning_rate": 0.12,
+            "learning_rate_end": 0.012,
+            "adam_beta1": 0.98,
+            "states": 4096,
+            "samples": 1024,
+        },
         "paper": {
             "beta": 0.005,
             "gamma_start": 0.0,
@@ -74,8 +88,11 @@ class EvaeParams(Params):
         },
     }
 
-    preset: Literal["quick", "default", "paper"] = Field(
+    preset: Literal["quick", "default", "best", "paper"] = Field(
         "default", description="a set of values for the other parameters"
+    )
+    network: Literal["deep", "linear"] = Field(
+        "deep", description="deep: the paper's; linear: no hidden layers, and 3 latent dimensions"
     )
     beta: Annotated[float, Search(1e-5, 1e-2, log=True)] = Field(
         2e-4, ge=0, le=1e6, description="weight of the KL loss in the first stage"
@@ -98,7 +115,7 @@ class EvaeParams(Params):
         50, ge=1, le=1000, description="values that gamma takes; the decoder is sampled after each"
     )
     steps: int | None = Field(
-        None, ge=1, le=10**10, description="Adam steps; none: fill a time limit, or 5,400 to 12,000"
+        None, ge=1, le=10**10, description="Adam steps; none: fill a time limit, or 5,400 to 20,000"
     )
     until_collapse: bool = Field(
         True, description="stop at the collapse; without steps or a time limit, go on until it"
@@ -106,9 +123,16 @@ class EvaeParams(Params):
     scale_energy: bool = Field(True, description="scale the couplings to Penrose ice's strength")
     batch: int = Field(384, ge=2, le=8192, description="states in a step")
     learning_rate: float = Field(0.0015, gt=0, le=1, description="Adam's step size")
+    learning_rate_end: float | None = Field(
+        None, gt=0, le=1, description="the same in the last stage; none: learning_rate throughout"
+    )
     adam_beta1: float = Field(0.95, ge=0, lt=1, description="Adam's decay of gradients")
     adam_beta2: float = Field(0.99, ge=0, lt=1, description="Adam's decay of squared gradients")
     leak: float = Field(0.6, ge=0, le=1, description="slope of the leaky ReLU below zero")
+    gain_start: float = Field(
+        5.0, gt=0, le=1e4, description="the linear decoder's factor before tanh, in the first stage"
+    )
+    gain_end: float = Field(40.0, gt=0, le=1e4, description="the same in the last stage")
     states: int = Field(50_000, ge=1, le=10**6, description="distinct SA states, in all three sets")
     held_out: float = Field(
         0.02, ge=0, le=0.4, description="share of the states for validation, and again for testing"
@@ -116,9 +140,10 @@ class EvaeParams(Params):
     sweeps: int = Field(1000, ge=1, le=10**7, description="SA sweeps for each state")
     data_seed: int = Field(0, ge=0, lt=2**63, description="seed of the SA states that runs share")
     samples: int = Field(4096, ge=1, le=10**5, description="codes decoded after each stage")
+    polish: bool = Field(False, description="flip single spins of each sample while that lowers it")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="auto: a GPU if any")
     precision: Literal["auto", "float32", "bfloat16"] = Field(
-        "auto", description="of matrix products; auto: bfloat16 where the hardware has it"
+        "auto", description="of matrix products; auto: bfloat16 where that is faster"
     )
     compile: bool = Field(False, description="torch.compile on a GPU, which pays on long runs")
     checkpoint_seconds: float = Field(60.0, ge=0, description="time between checkpoints")
@@ -137,6 +162,15 @@ class EvaeParams(Params):
     @property
     def gamma_ramp(self) -> Ramp:
         return Ramp(self.gamma_start, self.gamma_end, self.gamma_shape, self.stages)
+
+    @property
+    def rate_ramp(self) -> Ramp:
+        end = self.learning_rate_end or self.learning_rate
+        return Ramp(self.learning_rate, end, "geometric", self.stages)
+
+    @property
+    def gain_ramp(self) -> Ramp:
+        return Ramp(self.gain_start, self.gain_end, "geometric", self.stages)
 
     def outputs(self, seed: int) -> list[Path]:
         """The files that a run with this seed writes."""
@@ -158,7 +192,7 @@ class EvaeParams(Params):
 
 def _declines(problem: Problem, params: EvaeParams) -> str | None:
     if problem.n_spins > MAX_SPINS:
-        return f"its dense layers take at most {MAX_SPINS:,} spins; try memetic"
+        return f"it takes at most {MAX_SPINS:,} spins; try memetic"
     for key, spins in MAX_SPINS_IN_ALL.items():
         if getattr(params, key) > (limit := spins // problem.n_spins):
             return f"that would take over 2 GB of memory; ask for at most {key}={limit}"

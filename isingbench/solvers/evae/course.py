@@ -11,12 +11,13 @@ import torch
 from isingbench.arrays import Spins
 from isingbench.problems.model import Problem
 from isingbench.solvers.evae import EvaeParams, measures, weights
-from isingbench.solvers.evae.dataset import DATA_SHARE, make_dataset
-from isingbench.solvers.evae.network import LATENTS, MIN_DECODED, Autoencoder, choose_hardware
+from isingbench.solvers.evae.budget import default_steps, fit_to_limit
+from isingbench.solvers.evae.dataset import make_dataset
+from isingbench.solvers.evae.linear import LinearAutoencoder
+from isingbench.solvers.evae.network import MIN_DECODED, Autoencoder, Network, choose_hardware
+from isingbench.solvers.evae.polish import polished
 from isingbench.solvers.evae.trainer import Loss, Trainer, energy_unit
 from isingbench.solvers.interface import Context, Declined, Result
-from isingbench.solvers.kernels.lanes import LANES
-from isingbench.solvers.kernels.pacing import require_time
 from isingbench.solvers.kernels.replicas import prepare
 
 _LONG_RUN, _PACE_SECONDS = 20_000, 3  # steps that are worth an estimate, and when it is given
@@ -25,47 +26,7 @@ _MIN_TRAINING_PER_MEASUREMENT = 4  # a ratio of times
 _USABLE_SHARE = 0.98  # of a time limit
 # A low beta finds the lowest states, but keeps the latent code alive: it must rise to collapse.
 _BETA_GROWTH, _GAMMA_GROWTH, _MAX_EXTRA_STAGES = 10.0, 1.5, 6
-_SAMPLING_SHARE = 0.1  # of a time limit, for one stage's samples
-_MIN_SWEEPS = 30
-_INNER_SPINS = 650  # the inner layers cost as much as this many spins do in the outer ones
-# Seconds for one state on one core, per spin and per coupling. To measure them again, time
-# `Trainer.step`, and `Autoencoder.sample` with `Problem.energies`, on a sparse and a dense problem.
-_STEP_SECONDS, _SAMPLE_SECONDS = (5e-8, 2e-10), (2e-8, 5e-10)
-_STATES_PER_UPDATE = 128  # Adam's update costs as much as this many more states in a batch
-_STATES_PER_RUN = 1024  # the same for building the network, and for the losses at the end
-
-
-def default_steps(n_spins: int) -> int:
-    """The same work from 640 to 2,150 spins."""
-    return min(12_000, max(5400, 5400 * (2150 + _INNER_SPINS) // (n_spins + _INNER_SPINS)))
-
-
-def fit_to_limit(problem: Problem, params: EvaeParams, context: Context, gpu: bool) -> EvaeParams:
-    """Lower `sweeps` and `samples` to their shares of a time limit, or decline it.
-
-    A step or a stage's sampling cannot be cut short, so two must fit. Halving keeps the keys
-    of cached data sets few, and many rough states teach more than a few good ones.
-    """
-    if (seconds := context.remaining()) == math.inf:
-        return params
-    step, sample = (
-        per_spin * (problem.n_spins + _INNER_SPINS) + per_coupling * len(problem.couplings)
-        for per_spin, per_coupling in (_STEP_SECONDS, _SAMPLE_SECONDS)
-    )
-    two_steps = 0 if gpu or params.weights else 2 * (params.batch + _STATES_PER_UPDATE)
-    require_time(context, (two_steps + _STATES_PER_RUN) * step + 2 * MIN_DECODED * sample)
-    sweep = prepare(problem).typical_sweep_seconds * params.states / LANES / context.threads
-    fitted = {
-        "sweeps": _halved(params.sweeps, _MIN_SWEEPS, DATA_SHARE * seconds / sweep),
-        "samples": _halved(params.samples, MIN_DECODED, _SAMPLING_SHARE * seconds / sample),
-    }
-    return params.model_copy(update=fitted)
-
-
-def _halved(count: int, minimum: int, affordable: float) -> int:
-    while count > affordable and count // 2 >= minimum:
-        count //= 2
-    return count
+_POLISHED = "the samples were polished by single flips, so they are not the decoder's own"
 
 
 def sample_saved(path: Path, problem: Problem, asked: EvaeParams, context: Context) -> Result:
@@ -77,6 +38,9 @@ def sample_saved(path: Path, problem: Problem, asked: EvaeParams, context: Conte
     notes = ["sampled from saved weights, so the time leaves out their training"]
     if not own:
         notes.append("the weights were trained on another problem of the same size")
+    if asked.polish:
+        notes.append(_POLISHED)
+        states = polished(prepare(problem), states[:samples], context.should_stop)
     return Result(states=states[:samples], notes=tuple(notes))
 
 
@@ -90,14 +54,19 @@ class Course:
         device, precision = choose_hardware(asked)
         params = fit_to_limit(problem, asked, context, device.type == "cuda")
         self.problem, self.asked, self.params, self.context = problem, asked, params, context
-        self.network = Autoencoder(problem.n_spins, params.leak, self._seed(0), precision)
+        self.network: Network
+        if params.network == "linear":
+            self.network = LinearAutoencoder(problem.n_spins, self._seed(0), precision)
+        else:
+            self.network = Autoencoder(problem.n_spins, params.leak, self._seed(0), precision)
+        self._polishing = prepare(problem) if params.polish else None
         self.unit = energy_unit(problem) if params.scale_energy else 1.0
         self.loss = Loss(self.network.to(device), problem, self.unit)
         self.trainer = Trainer(self.loss, params, self._seed(1))
         self.data = make_dataset(problem, params, context)
         self._start, self._seconds = context.elapsed(), context.remaining()
         self._open_ended = params.steps is None and self._seconds == math.inf
-        default = default_steps(problem.n_spins) if self._open_ended else math.inf
+        default = default_steps(params, problem.n_spins) if self._open_ended else math.inf
         self._steps = params.steps or default
         self.history, self._stage, self._measuring_seconds = measures.History(), 0, 0.0
         # One device cannot take up another's random state.
@@ -115,7 +84,7 @@ class Course:
             scheduled = self._stage - overtime
             beta = params.beta_ramp.at(scheduled, params.stages) * _BETA_GROWTH**overtime
             gamma = params.gamma_ramp.at(scheduled, params.stages) * _GAMMA_GROWTH**overtime
-            self.trainer.set_loss_weights(beta, gamma)
+            self.trainer.begin_stage(scheduled, beta, gamma)
             end = (self._stage + 1) / params.stages
             while self._share_done() < end and not context.should_stop():
                 self.trainer.step(training)
@@ -153,6 +122,12 @@ class Course:
         if not history.best_state or energies.min() < problem.energy(history.best_state):
             history.best_state = states[energies.argmin()].tolist()
             self.context.report(states[energies.argmin()])
+        if self._polishing is not None:
+            states = polished(self._polishing, states, self.context.should_stop)
+            lowered = problem.energies(states)
+            if not history.best_polished or lowered.min() < problem.energy(history.best_polished):
+                history.best_polished = states[lowered.argmin()].tolist()
+                self.context.report(states[lowered.argmin()])
         when = {"stage": self._stage, "steps": self.trainer.steps, "seconds": start}
         row |= measures.statistics(energies / problem.n_spins)
         history.rows.append(when | {"beta": beta, "gamma": gamma} | row)
@@ -164,7 +139,9 @@ class Course:
         """On the first states of the data set's part called `name`."""
         spins, device = getattr(self.data, name).spins, self.network.device
         states = torch.from_numpy(spins[np.arange(MIN_DECODED) % len(spins)]).to(device)
-        noise = torch.randn(LATENTS, MIN_DECODED, generator=self._codes(), device=device)
+        noise = torch.randn(
+            self.network.latents, MIN_DECODED, generator=self._codes(), device=device
+        )
         terms = self.loss.terms(states.T.contiguous(), noise)
         return {f"{name}_{term}": value for term, value in terms.items()}
 
@@ -203,6 +180,10 @@ class Course:
             notes += weights.save(path, self.network, problem)
         metrics = self.history.scores(problem, data.training.energies) | self._losses("test")
         metrics |= {"training_sweeps": sweeps, "energy_unit": self.unit}
+        if self.params.polish:
+            notes.append(_POLISHED)
+            best = problem.energy(self.history.best_state)
+            metrics["unpolished_energy_per_spin"] = best / problem.n_spins
         tables = self.history.tables(problem.n_spins, data.test.energies)
         return Result(states=states, metrics=metrics, tables=tables, notes=tuple(notes))
 
@@ -220,6 +201,6 @@ class Course:
         self.history = measures.History(**history)
         self.trainer.restore(*trainer)
         self.context.charge(seconds)
-        if self.history.best_state:
-            self.context.report(np.array(self.history.best_state))
+        for state in filter(None, (self.history.best_state, self.history.best_polished)):
+            self.context.report(np.array(state))
         self.context.note(f"evae: resumed from a checkpoint at step {self.trainer.steps:,}")

@@ -22,6 +22,8 @@ class History:
     energies: list[list[float]] = field(default_factory=list)
     """Totals, of each stage's first samples."""
     best_state: list[int] = field(default_factory=list)
+    """As the decoder gave it."""
+    best_polished: list[int] = field(default_factory=list)
 
     def tables(self, n_spins: int, test_set: Floats) -> dict[str, Table]:
         stages = {key: np.array([row[key] for row in self.rows]) for key in self.rows[0]}

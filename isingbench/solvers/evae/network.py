@@ -27,6 +27,8 @@ def choose_hardware(params: EvaeParams) -> tuple[torch.device, torch.dtype]:
     on_gpu = params.device == "cuda" or (params.device == "auto" and torch.cuda.is_available())
     if params.precision != "auto":
         halved = params.precision == "bfloat16"
+    elif params.network == "linear":  # its products are too small to gain
+        halved = False
     elif on_gpu:
         halved = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
@@ -71,19 +73,22 @@ class _Stack(nn.Module):
         return product + self.bias
 
 
-class Autoencoder(nn.Module):
-    """The encoder and its mirror decoder. Weights are float32 whatever the `precision`."""
+class Network(nn.Module):
+    """A variational autoencoder of spins. Weights are float32 whatever the `precision`."""
 
-    def __init__(self, n_spins: int, leak: float, seed: int, precision: torch.dtype) -> None:
+    latents: int
+    encoder: nn.Module
+    """From states to their codes' means, and below those their log variances."""
+    decoder: nn.Module
+    """From codes to what tanh turns into the output."""
+
+    def __init__(self, n_spins: int, precision: torch.dtype) -> None:
         super().__init__()
-        generator = torch.Generator().manual_seed(seed)
-        self.n_spins, self.leak, self.precision = n_spins, leak, precision
-        self.encoder = _Stack((n_spins, *HIDDEN, 2 * LATENTS), leak, generator)
-        self.decoder = _Stack((LATENTS, *reversed(HIDDEN), n_spins), leak, generator)
+        self.n_spins, self.precision = n_spins, precision
 
     @property
     def device(self) -> torch.device:
-        return self.decoder.bias.device
+        return next(self.parameters()).device
 
     def decode(self, codes: Tensor) -> Tensor:
         """(spins, batch) in [-1, 1], from codes (latents, batch)."""
@@ -102,7 +107,19 @@ class Autoencoder(nn.Module):
     @torch.no_grad()
     def sample(self, count: int, generator: torch.Generator) -> Spins:
         """(count, spins), or `MIN_DECODED` if more: the output's signs for codes from the prior."""
-        shape = LATENTS, max(count, MIN_DECODED)
+        shape = self.latents, max(count, MIN_DECODED)
         codes = torch.randn(shape, generator=generator, device=self.device)
         up = (self.decode(codes) >= 0).to(torch.int8)
         return (2 * up - 1).T.contiguous().cpu().numpy()
+
+
+class Autoencoder(Network):
+    """The paper's encoder, and its mirror decoder."""
+
+    latents = LATENTS
+
+    def __init__(self, n_spins: int, leak: float, seed: int, precision: torch.dtype) -> None:
+        super().__init__(n_spins, precision)
+        generator, self.leak = torch.Generator().manual_seed(seed), leak
+        self.encoder = _Stack((n_spins, *HIDDEN, 2 * LATENTS), leak, generator)
+        self.decoder = _Stack((LATENTS, *reversed(HIDDEN), n_spins), leak, generator)

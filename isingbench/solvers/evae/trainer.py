@@ -13,7 +13,8 @@ from torch.nn import functional
 
 from isingbench.problems.model import Problem
 from isingbench.solvers.evae import EvaeParams
-from isingbench.solvers.evae.network import LATENTS, Autoencoder
+from isingbench.solvers.evae.linear import LinearAutoencoder
+from isingbench.solvers.evae.network import Network
 
 PENROSE_FIELD = 33.0
 """The root mean square local field of Penrose ice in a random state, rounded."""
@@ -29,7 +30,7 @@ def energy_unit(problem: Problem) -> float:
 class Loss:
     """A network's loss on a problem, whose energies are divided by `unit`."""
 
-    def __init__(self, network: Autoencoder, problem: Problem, unit: float) -> None:
+    def __init__(self, network: Network, problem: Problem, unit: float) -> None:
         self.network, matrix, device = network, problem.adjacency, network.device
         self._fields = torch.tensor(problem.fields[:, None] / unit).to(device, torch.float32)
         self._couplings = torch.tensor(matrix.data / unit).to(device, torch.float32)
@@ -51,7 +52,10 @@ class Loss:
         """
         states = batch.T.contiguous().to(self.network.precision)
         output, divergence = self.network(states, noise)
-        gradient = self._local_fields(output.detach()).mul_(gamma / output.numel())
+        gradient = self._local_fields(output.detach())
+        if isinstance(self.network, LinearAutoencoder):
+            _remove_own_share(gradient, output.detach())
+        gradient.mul_(gamma / output.numel())
         return output, divergence, gradient.add_(output.detach() - states, alpha=2 / output.numel())
 
     def _local_fields(self, output: Tensor) -> Tensor:
@@ -63,18 +67,28 @@ class Loss:
         return product.add_(self._fields)
 
 
+def _remove_own_share(fields: Tensor, output: Tensor) -> None:
+    """A control variate: take from each spin's `fields` the part in proportion to its `output`.
+
+    That part is the gradient of the spin's mean square, which weights of unit length cannot
+    change under the prior. It averages to nothing, yet is most of the noise in a batch.
+    """
+    overlaps, squares = (torch.linalg.vecdot(output, other) for other in (fields, output))
+    fields.addcmul_(output, (overlaps / squares.clamp_min(1e-30))[:, None], value=-1)
+
+
 class Trainer:
     """Trains a network in place. A step uses only tensors made here, so a GPU can replay it."""
 
     def __init__(self, loss: Loss, params: EvaeParams, seed: int) -> None:
         network, device, self.steps = loss.network, loss.network.device, 0
         self._generator = torch.Generator(device).manual_seed(seed)
-        self._learning_rate = params.learning_rate
+        self._params, self._network = params, network
         self._weights: list[Tensor] = list(network.parameters())
         self._beta, self._gamma, self._rate = (torch.zeros((), device=device) for _ in range(3))
         decays = params.adam_beta1, params.adam_beta2
         self._adam = torch.optim.Adam(self._weights, self._rate, decays, fused=True)
-        self._noise = torch.zeros(LATENTS, params.batch, device=device)
+        self._noise = torch.zeros(network.latents, params.batch, device=device)
         self._batch = torch.ones(params.batch, network.n_spins, dtype=torch.int8, device=device)
         self._unseen = torch.empty(0, dtype=torch.int64, device=device)
         self._forward, self._update = loss.forward, self._descend
@@ -85,11 +99,14 @@ class Trainer:
                 self._forward = torch.compile(loss.forward, dynamic=False, options=options)
             self._capture()
 
-    def set_loss_weights(self, beta: float, gamma: float) -> None:
-        """Set the weights of L_KL and L_H for the steps that follow."""
+    def begin_stage(self, stage: int, beta: float, gamma: float) -> None:
+        """Take the stage's learning rate and gain, and these weights of L_KL and L_H."""
+        params = self._params
         self._beta.fill_(beta)
         self._gamma.fill_(gamma)
-        self._rate.fill_(self._learning_rate)
+        self._rate.fill_(params.rate_ramp.at(stage, params.stages))
+        if isinstance(self._network, LinearAutoencoder):
+            self._network.set_gain(params.gain_ramp.at(stage, params.stages))
 
     def step(self, training: Tensor) -> None:
         """Learn from the next batch of `training` (reads, spins), which is shuffled each epoch."""
@@ -110,7 +127,7 @@ class Trainer:
         return [self.steps, self._unseen, self._generator.get_state(), self._tensors()]
 
     def restore(self, steps: int, unseen: Tensor, random: Tensor, tensors: list[Tensor]) -> None:
-        """Copy in place, as a CUDA graph holds the addresses. Call it before `set_loss_weights`."""
+        """Copy in place, as a CUDA graph holds the addresses. Call it before `begin_stage`."""
         self._idle(1)  # Adam makes its tensors in its first step
         for tensor, saved in zip(self._tensors(), tensors, strict=True):
             tensor.detach().copy_(saved)
@@ -127,6 +144,11 @@ class Trainer:
             weight.grad = gradient.contiguous()
         self._adam.step()
         self._adam.zero_grad()
+        if isinstance(self._network, LinearAutoencoder):
+            self._network.normalise()
+            # A spin's weights share one step size, or the latent axes would hold its direction.
+            squares = self._adam.state[self._network.decoder.weight]["exp_avg_sq"]
+            squares.copy_(squares.mean(0, keepdim=True))
 
     def _idle(self, steps: int) -> None:
         """Steps that leave no trace: the learning rate is still 0, and Adam forgets them."""

@@ -13,7 +13,8 @@ import torch
 from isingbench.errors import InputError
 from isingbench.outputs import replacing
 from isingbench.problems.model import Problem
-from isingbench.solvers.evae.network import Autoencoder
+from isingbench.solvers.evae.linear import LinearAutoencoder
+from isingbench.solvers.evae.network import Autoencoder, Network
 
 _FORMAT = "isingbench evae weights 1"
 
@@ -47,15 +48,16 @@ def check_destination(path: Path) -> None:
         _read_weights(path, "it would be overwritten, so save under another name")
 
 
-def save(path: Path, network: Autoencoder, problem: Problem) -> list[str]:
+def save(path: Path, network: Network, problem: Problem) -> list[str]:
     """Write the weights, and give a note if another run's were there."""
     contents = {"format": _FORMAT, "model_hash": problem.model_hash, "n_spins": problem.n_spins}
-    contents |= {"leak": network.leak, "weights": dict(network.state_dict())}
+    contents |= {"leak": network.leak} if isinstance(network, Autoencoder) else {"linear": True}
+    contents |= {"weights": dict(network.state_dict())}
     kept = write(path, contents, keep_earlier=True)
     return [f"the weights that were in {path.name} are kept as {kept.name}"] if kept else []
 
 
-def load(path: Path, problem: Problem, precision: torch.dtype) -> tuple[Autoencoder, bool]:
+def load(path: Path, problem: Problem, precision: torch.dtype) -> tuple[Network, bool]:
     """The saved network, and whether it was trained on this problem."""
     saved = _read_weights(path, "give a whole file that evae:save=... wrote")
     if saved["n_spins"] != problem.n_spins:
@@ -63,7 +65,11 @@ def load(path: Path, problem: Problem, precision: torch.dtype) -> tuple[Autoenco
             f"{path} was trained on {saved['n_spins']:,} spins, not {problem.n_spins:,}; "
             "sample it on its own problem"
         )
-    network = Autoencoder(problem.n_spins, saved["leak"], 0, precision)
+    network: Network
+    if saved.get("linear"):
+        network = LinearAutoencoder(problem.n_spins, 0, torch.float32)
+    else:
+        network = Autoencoder(problem.n_spins, saved["leak"], 0, precision)
     network.load_state_dict(saved["weights"])
     return network, saved["model_hash"] == problem.model_hash
 

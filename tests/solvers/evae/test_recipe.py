@@ -50,7 +50,7 @@ def test_steps_move_the_weights_as_autograd_and_plain_adam_do():
     params = EvaeParams(preset="paper", batch=32)
     trainer = Trainer(Loss(network, problem, 1.0), params, seed=0)
     trainer._idle(2)  # which must leave no trace
-    trainer.set_loss_weights(beta=0.005, gamma=0.7)
+    trainer.begin_stage(0, beta=0.005, gamma=0.7)
     data = torch.tensor(np.random.default_rng(0).choice([-1, 1], (100, 30)), dtype=torch.int8)
     for _ in range(3):
         trainer.step(data)

@@ -286,7 +286,7 @@ def test_sizes_past_the_limits_are_declined():
 
 @pytest.mark.parametrize("until_collapse", [True, False])
 def test_with_no_budget_given_it_goes_past_the_schedule_to_collapse(monkeypatch, until_collapse):
-    monkeypatch.setattr(course, "default_steps", lambda n_spins: 90)
+    monkeypatch.setattr(course, "default_steps", lambda params, n_spins: 90)
     values = TINY | {"steps": None, "gamma_end": 0.1, "until_collapse": until_collapse}
     stages = solve(penrose2(n=20), evae, **values | {"learning_rate": 0.01}).result.tables["stages"]
     assert stages["gamma"][2] == 0.1
