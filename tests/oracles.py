@@ -33,3 +33,13 @@ def random_problem(n_spins, seed, density=0.5, fields=True):
         fields=rng.normal(size=n_spins) * fields,
         offset=rng.normal(),
     )
+
+
+def whole_problem(n_spins, degree, seed, largest=1, field=0):
+    """A random graph of about this mean degree, with whole couplings and fields up to a size."""
+    random = np.random.default_rng(seed)
+    ends = np.sort(random.integers(n_spins, size=(n_spins * degree // 2, 2)))
+    pairs = np.unique(ends[ends[:, 0] < ends[:, 1]], axis=0)
+    couplings = random.integers(1, largest + 1, len(pairs)) * random.choice([-1, 1], len(pairs))
+    fields = random.integers(-field, field + 1, n_spins)
+    return Problem.from_terms(n_spins, pairs, couplings, fields=fields)

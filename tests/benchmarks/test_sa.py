@@ -9,17 +9,23 @@ from isingbench.problems.dimod_models import to_dimod
 from isingbench.problems.lattices.penrose import penrose2
 from isingbench.problems.lattices.spin_glass import spin_glass
 from isingbench.solvers.annealing import anneal, has_gpu, start_temperature
-from tests.oracles import random_problem
+from tests.oracles import random_problem, whole_problem
 
 PROBLEMS = {
     "penrose": cache(lambda: penrose2(n=2150)),
     "glass": cache(lambda: spin_glass(L=316)),
+    "+-1 square": cache(lambda: spin_glass(L=100, couplings="pm1")),
+    "+-1 cubic": cache(lambda: spin_glass(L=16, dim=3, couplings="pm1")),
+    "+-1 degree 5": cache(lambda: whole_problem(5000, 5, 0)),
+    "+-1 degree 12": cache(lambda: whole_problem(2000, 12, 0)),
     "degree 50": cache(lambda: random_problem(1000, 0, density=0.05)),
     "degree 100": cache(lambda: random_problem(1000, 0, density=0.1)),
     "dense": cache(lambda: random_problem(1000, 0, density=1)),
     "tiny": cache(lambda: random_problem(20, 0, density=1)),
 }
+PACKED = [(name, 64, 1000) for name in PROBLEMS if name.startswith("+-1")]
 CASES = [  # the problem, reads and sweeps
+    *PACKED,
     ("penrose", 64, 1000),
     ("penrose", 1, 1000),
     ("glass", 64, 30),
@@ -59,6 +65,12 @@ class TestOneCore:
         rounds = 3 if reads == 1 else 1
         samples = benchmark.pedantic(sampler.sample, [to_dimod(problem)], options, rounds=rounds)
         assert len(samples) == reads
+
+
+@pytest.mark.parametrize(("name", "reads", "sweeps"), PACKED)
+def test_general_kernels(benchmark, name, reads, sweeps):
+    benchmark.group = f"anneal {name}: {reads} reads of {sweeps} sweeps"
+    time_annealing(benchmark, name, reads, sweeps, packed=False)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -43,4 +43,5 @@ def protocol(problem: Problem, params: Params, context: Context) -> Spins:
         seed=SEED,
         threads=context.threads,
         should_stop=context.should_stop,
+        packed=False,  # a seed's states are part of the protocol
     )

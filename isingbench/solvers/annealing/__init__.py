@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from isingbench.solvers.annealing.gpu import GpuBlock
     from isingbench.solvers.kernels.replicas import Block
 
+    _NewBlock = Callable[[np.random.SeedSequence, int], Block | GpuBlock]
+
 __all__ = ["Annealer", "anneal", "sa", "start_temperature"]
 
 Device = Literal["cpu", "cuda"]
@@ -51,12 +53,15 @@ def anneal(
     threads: int = 1,
     should_stop: Callable[[], bool] = lambda: False,
     device: Device = "cpu",
+    packed: bool = True,
 ) -> Spins:
     """(reads, spins): single-spin Metropolis annealing in site order, from random states.
 
     At `should_stop`, the reads that have begun are quenched and returned, and the rest left out.
+    `packed=False` keeps to the general kernels. That changes a seed's states on problems of small
+    whole numbers, but not their distribution.
     """
-    annealer = Annealer(problem, seed, threads, device, should_stop)
+    annealer = Annealer(problem, seed, threads, device, should_stop, packed=packed)
     return annealer.in_sweeps(Schedule.of(problem, t_start, t_end, schedule), reads, sweeps)
 
 
@@ -152,18 +157,21 @@ class Annealer:
     should_stop: Callable[[], bool]
     context: Context | None = None
     """Hears of progress, and of each new best state as blocks finish and now and then before."""
+    packed: bool = True
+    """Whether to sweep in bit operations where that is faster."""
 
     def __post_init__(self) -> None:
         from isingbench.solvers.kernels import lanes, replicas
 
         remaining = self.context.remaining if self.context else pacing.no_deadline
         model, self._best = replicas.prepare(self.problem, remaining), math.inf
+        self._model = model
         self.updates: list[int] = []
         """The spin updates of each block that has finished."""
         self.near_tie, self.sweep_seconds = model.near_tie, model.typical_sweep_seconds
         self._width = self.usual_reads = lanes.LANES
         """The reads that suit one thread, or the GPU. `sweep_seconds` is for that many."""
-        self._new_block: Callable[..., Block | GpuBlock] = partial(replicas.Block, model)
+        self._new_block: _NewBlock = partial(replicas.Block, model)
         if self.device == "cuda":
             from isingbench.solvers.annealing import gpu
 
@@ -182,11 +190,21 @@ class Annealer:
         spare = min(budget / 4, 0.005 * budget + 2e-4 + _HANDOVER.seconds(self.problem))
         return self._run(schedule, reads, width, MAX_SWEEPS, lambda: remaining() - spare)
 
+    def _fastest(self, schedule: Schedule, lanes: int, sweeps: int, seconds: float) -> "_NewBlock":
+        """What makes the blocks, for `sweeps` sweeps in all or as many as fit in `seconds`."""
+        if self.packed and self.device == "cpu" and not schedule.heat_bath:
+            from isingbench.solvers.annealing.packed import PackedBlock, pack_if_faster
+
+            if packing := pack_if_faster(self._model, lanes, sweeps, seconds):
+                return partial(PackedBlock, packing)
+        return self._new_block
+
     def _run(
         self, schedule: Schedule, reads: int, width: int, sweeps: int, left: Callable[[], float]
     ) -> Spins:
         finished: dict[int, Spins] = {}
         halt, reads_done, blocks = threading.Event(), 0.0, math.ceil(reads / width)
+        new_block = self._fastest(schedule, min(width, reads), blocks * sweeps, left())
 
         def is_stopped() -> bool:
             return halt.is_set() or self.should_stop()
@@ -196,7 +214,7 @@ class Annealer:
             if index and is_stopped():
                 return
             lanes = min(width, reads - index * width)
-            block = self._new_block(np.random.SeedSequence(self.seed, spawn_key=[index]), lanes)
+            block = new_block(np.random.SeedSequence(self.seed, spawn_key=[index]), lanes)
             waves_left = math.ceil(blocks / self.threads) - index // self.threads
             pause = max(1, _SWEEPING_PER_LOOK * block.energy_seconds / _STEP_SECONDS)
             made, next_look, length = 0, pause, partial(_step_length, block, sweeps)

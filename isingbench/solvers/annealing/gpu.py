@@ -12,6 +12,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from isingbench.arrays import Array, Floats, Spins
 from isingbench.jit import kernel
 from isingbench.problems.model import Problem
+from isingbench.solvers.annealing.groups import assign_slots
 from isingbench.solvers.kernels.lanes import Rows
 
 USUAL_LANES = 1024
@@ -55,11 +56,8 @@ class Slabs(NamedTuple):
 def cut_into_slabs(rows: Rows, colours: Array, width: int) -> Slabs:
     """Within a colour, sites go by degree, so that little of a slab is padding."""
     degrees: Array = np.diff(rows.starts.astype(np.int64))
-    order, sizes = np.lexsort((degrees, colours)), np.bincount(colours)
-    padding = -sizes % width
-    slots = np.empty_like(order)
-    slots[order] = np.arange(len(order)) + np.repeat(np.cumsum(padding) - padding, sizes)
-    depths = np.zeros((sizes + padding).sum() // width, np.int64)
+    slots, n_slabs = assign_slots(colours, degrees, width)
+    depths = np.zeros(n_slabs, np.int64)
     np.maximum.at(depths, slots // width, degrees)
     starts = np.concatenate([[0], np.cumsum(depths)])
     first_lines = starts[slots // width] - rows.starts[:-1]

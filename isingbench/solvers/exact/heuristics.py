@@ -64,6 +64,7 @@ class Annealing:
             schedule="linear",
             seed=self._seed,
             should_stop=self._budget.should_stop,
+            packed=False,  # compiling it would take longer than most of these anneals
         )
         sweep = SPIN_STEPS * problem.n_spins + COUPLING_STEPS * len(problem.couplings)
         self._budget.spent += (steps := ANNEAL_STEPS + (self._sweeps + SETUP_SWEEPS) * sweep)

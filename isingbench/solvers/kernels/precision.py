@@ -81,6 +81,13 @@ def _beyond_chance(ties: Floats, ratios: Floats) -> float:
     return float(ties[ratios <= limit].max(initial=0))
 
 
+def largest_fields(problem: Problem) -> Floats:
+    """(spins,): the largest local field that each can feel."""
+    sizes = np.abs(problem.couplings)
+    reach = sum(np.bincount(ends, sizes, problem.n_spins) for ends in problem.pairs.T)
+    return np.asarray(reach + np.abs(problem.fields), np.float64)
+
+
 def _unit_and_precision(problem: Problem, noise: float) -> tuple[float, type]:
     terms = np.abs(np.concatenate([problem.couplings, problem.fields[problem.fields != 0]]))
     if not len(terms):
@@ -94,9 +101,7 @@ def _unit_and_precision(problem: Problem, noise: float) -> tuple[float, type]:
 
     for unit in (smallest, 1.0, 0.25):  # a QUBO's whole numbers become quarters
         if largest < 2**53 * unit and all(are_multiples(t, unit) for t in (terms[:64], terms)):
-            sizes = np.abs(problem.couplings)
-            reach = sum(np.bincount(ends, sizes, problem.n_spins) for ends in problem.pairs.T)
-            steps = round(max((reach + np.abs(problem.fields)).max(), 2 * largest) / unit)
+            steps = round(max(largest_fields(problem).max(), 2 * largest) / unit)
             if steps < 2**15:
                 return unit, np.int8 if steps < 2**7 else np.int16
             return power_of_two, np.float32 if steps < 2**24 else np.float64

@@ -97,18 +97,26 @@ def store_streams(streams: Array, low: Vector, high: Vector) -> None:
 
 WORDS = 8
 REPLICAS = 64 * WORDS
-ALL = np.uint64(2**64 - 1)
-_DIGITS = 60
+ALL, _NONE = np.uint64(2**64 - 1), np.uint64(0)
+DIGITS = 60
 _DIGITS_AT_ONCE = 12  # settles seven vectors in eight, so the branch on the rest is predictable
 Stream = tuple[Vector, Vector, Vector, Vector]
 
 
 def binary_digits(probabilities: Floats) -> Array:
     """(60, 3): a word of ones or of zeros for each leading digit of up to three probabilities."""
-    whole = np.zeros(3, np.int64)
-    whole[: len(probabilities)] = np.ldexp(probabilities, _DIGITS)
-    bits = np.minimum(whole, 2**_DIGITS - 1) >> np.arange(_DIGITS)[::-1, None] & 1
-    return np.where(bits, ALL, np.uint64(0))
+    digits = np.zeros((DIGITS, 3), np.uint64)
+    for column, probability in enumerate(probabilities):
+        write_digits(digits, column, probability)
+    return digits
+
+
+@inlined
+def write_digits(digits: Array, column: int, probability: float) -> None:
+    """Fill one column of `binary_digits`."""
+    whole = min(int(probability * 2.0**DIGITS), (1 << DIGITS) - 1)
+    for place in range(DIGITS):
+        digits[place, column] = ALL if whole >> DIGITS - 1 - place & 1 else _NONE
 
 
 @inlined
@@ -153,7 +161,7 @@ def biased_bits(stream: Stream, digits: Array) -> tuple[Stream, Vector, Vector, 
     """
     first = second = third = no_bits()
     unsettled = no_bits() ^ ALL
-    for start in range(0, _DIGITS, _DIGITS_AT_ONCE):
+    for start in range(0, DIGITS, _DIGITS_AT_ONCE):
         new_first = new_second = new_third = settled = no_bits()
         # From the last digit to the first, so that an earlier 1 overwrites a later one.
         for offset in range(_DIGITS_AT_ONCE):

@@ -126,23 +126,31 @@ class Block:
     ) -> None:
         """One sweep at each of `temperatures`, times `lane_scales[k]` (64,) in lane k."""
         model, rows, sweeps = self.model, self.model.rows, len(temperatures)
-        arguments = self.words, self.streams, temperatures, lane_scales, heat_bath
         if self._kept_seconds >= model.sweep_seconds or self._is_too_late_to_keep_fields():
-            rounded, swept = model.rounded if self._rounding_pays else None, LANES
-            flips, summed = sweep_lanes(rows, rounded, *arguments)
-            self._rounding_pays &= summed <= _MAX_SUMMED_AGAIN * sweeps * len(rows.weights)
+            acceptance = self._sweep_all_lanes(temperatures, lane_scales, heat_bath)
         else:
+            arguments = self.words, self.streams, temperatures, lane_scales, heat_bath
             if self._kept is None or self._kept_sweeps >= _SWEEPS_PER_REFRESH:
                 self._kept, self._kept_sweeps = kept_fields.all_down(rows, self.lanes), 0
             if rows.weights.dtype.kind == "f":
                 self._kept_sweeps += sweeps
-            sparse, dense = model.flip_seconds(swept := self.lanes)
+            sparse, dense = model.flip_seconds(self.lanes)
             if dense < sparse:
                 flips = kept_fields.sweep_dense(model.tiles, rows.unit, self._kept, *arguments)
             else:
                 flips = kept_fields.sweep_sparse(rows, self._kept, *arguments)
-        acceptance = flips / swept / max(1, sweeps * len(self.words))
+            acceptance = flips / self.lanes / max(1, sweeps * len(self.words))
         self._kept_seconds = model.kept_sweep_seconds(self.lanes, acceptance)
+
+    def _sweep_all_lanes(self, temperatures: Floats, lane_scales: Floats, heat_bath: bool) -> float:
+        """Returns the share of flips that were accepted."""
+        rows, sweeps = self.model.rows, len(temperatures)
+        rounded = self.model.rounded if self._rounding_pays else None
+        flips, summed = sweep_lanes(
+            rows, rounded, self.words, self.streams, temperatures, lane_scales, heat_bath
+        )
+        self._rounding_pays &= summed <= _MAX_SUMMED_AGAIN * sweeps * len(rows.weights)
+        return flips / LANES / max(1, sweeps * len(self.words))
 
     def _is_too_late_to_keep_fields(self) -> bool:
         """They must first be summed, one replica at a time, and that cannot be cut short."""

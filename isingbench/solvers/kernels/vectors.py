@@ -158,6 +158,30 @@ def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
 
 
 @_primitive
+def gather(typing: Any, array: Any, indices: Any, start: Any, length: Any) -> Any:
+    """The elements of `array` at a constant `length` of `indices`, from the flat position `start`.
+
+    They are loaded one by one, as the instruction for it is slower on many processors.
+    """
+    kind = VectorType(array.dtype, length.literal_value)
+
+    def emit(call: _Call) -> Any:
+        context, builder, signature, values = call
+        data, places = (
+            context.make_array(signature.args[k])(context, builder, values[k]).data for k in (0, 1)
+        )
+        first = builder.gep(places, [context.cast(builder, values[2], start, types.intp)])
+        vector = call.llvm(kind)(ir.Undefined)
+        for element in map(_INDEX, range(kind.length)):
+            place = builder.load(builder.gep(first, [element]))
+            address = builder.gep(data, [context.cast(builder, place, indices.dtype, types.intp)])
+            vector = builder.insert_element(vector, builder.load(address), element)
+        return vector
+
+    return kind, emit
+
+
+@_primitive
 def repeat(typing: Any, number: Any, length: Any) -> Any:
     """A vector of a constant `length` that holds `number` throughout."""
     kind = VectorType(types.unliteral(number), length.literal_value)
