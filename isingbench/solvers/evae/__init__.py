@@ -130,7 +130,7 @@ class EvaeParams(Params):
     adam_beta2: float = Field(0.99, ge=0, lt=1, description="Adam's decay of squared gradients")
     leak: float = Field(0.6, ge=0, le=1, description="slope of the leaky ReLU below zero")
     gain_start: float = Field(
-        5.0, gt=0, le=1e4, description="the linear decoder's factor before tanh, in the first stage"
+        1.5, gt=0, le=1e4, description="the linear decoder's factor before tanh, in the first stage"
     )
     gain_end: float = Field(40.0, gt=0, le=1e4, description="the same in the last stage")
     states: int = Field(50_000, ge=1, le=10**6, description="distinct SA states, in all three sets")

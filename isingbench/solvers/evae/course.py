@@ -78,7 +78,7 @@ class Course:
         """Train to the end, and return the last stage's samples."""
         params, context = self.params, self.context
         training = torch.from_numpy(self.data.training.spins).to(self.network.device)
-        estimate_due = (params.steps or 0) >= _LONG_RUN
+        estimate_due = _LONG_RUN <= self._steps < math.inf
         while True:
             overtime = max(0, self._stage - (params.stages - 1))
             scheduled = self._stage - overtime

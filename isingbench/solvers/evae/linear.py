@@ -16,6 +16,7 @@ from isingbench.solvers.evae.network import Network
 LATENTS = 3
 """With two, clusters cannot turn past each other. More add noise to the gradient."""
 _BIAS_SCALE = 0.1  # the decoder's learning rate would make the variances swing
+_MIN_LOGIT = -30.0  # changes no output, and spares the gradient subnormal numbers, which are slow
 
 
 class _Encoder(nn.Module):
@@ -49,7 +50,7 @@ class _Decoder(nn.Module):
 
 
 class LinearAutoencoder(Network):
-    """A trainer calls `set_gain` for each stage, and `normalise` after each step."""
+    """One linear layer each way."""
 
     latents = LATENTS
     decoder: _Decoder
@@ -61,12 +62,30 @@ class LinearAutoencoder(Network):
 
     def decode(self, codes: Tensor) -> Tensor:
         """tanh x is 2 sigmoid(2 x) - 1, which some processors compute several times faster."""
-        return torch.sigmoid(self.decoder(2 * codes.to(self.precision))).mul(2).sub_(1)
+        doubled = self.decoder(2 * codes.to(self.precision))
+        if not doubled.is_cuda:
+            doubled.detach().clamp_(min=_MIN_LOGIT)
+        return torch.sigmoid(doubled).mul(2).sub_(1)
 
     def set_gain(self, gain: float) -> None:
         self.decoder.gain.fill_(gain)
 
+    def reduce_noise(self, fields: Tensor, output: Tensor) -> None:
+        """A control variate: take from each spin's `fields` the part in proportion to its `output`.
+
+        That part is the gradient of the spin's mean square, which weights of unit length cannot
+        change under the prior. It averages to nothing, yet is most of the noise in a batch.
+        """
+        overlaps, squares = (torch.linalg.vecdot(output, other) for other in (fields, output))
+        fields.addcmul_(output, (overlaps / squares.clamp_min(1e-30))[:, None], value=-1)
+
     @torch.no_grad()
-    def normalise(self) -> None:
-        """Bring each spin's weights back to unit length."""
-        self.decoder.weight.mul_(self.decoder.weight.square().sum(0).rsqrt_())
+    def constrain(self, adam: torch.optim.Adam) -> None:
+        """Bring each spin's weights back to unit length, and give them one step size.
+
+        With a step size for each, the latent axes would be favoured directions.
+        """
+        weight = self.decoder.weight
+        weight.mul_(weight.square().sum(0).rsqrt_())
+        squares = adam.state[weight]["exp_avg_sq"]
+        squares.copy_(squares.mean(0, keepdim=True))

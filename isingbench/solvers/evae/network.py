@@ -112,6 +112,18 @@ class Network(nn.Module):
         up = (self.decode(codes) >= 0).to(torch.int8)
         return (2 * up - 1).T.contiguous().cpu().numpy()
 
+    # A trainer calls these three, of which the paper's network needs none. They work in place and
+    # wait for no result, so that a GPU can replay them.
+
+    def set_gain(self, gain: float) -> None:
+        """Before each stage."""
+
+    def reduce_noise(self, fields: Tensor, output: Tensor) -> None:
+        """In each step, on the `output`'s local `fields`. Both are (spins, batch)."""
+
+    def constrain(self, adam: torch.optim.Adam) -> None:
+        """After each step."""
+
 
 class Autoencoder(Network):
     """The paper's encoder, and its mirror decoder."""

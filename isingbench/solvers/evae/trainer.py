@@ -13,7 +13,6 @@ from torch.nn import functional
 
 from isingbench.problems.model import Problem
 from isingbench.solvers.evae import EvaeParams
-from isingbench.solvers.evae.linear import LinearAutoencoder
 from isingbench.solvers.evae.network import Network
 
 PENROSE_FIELD = 33.0
@@ -53,8 +52,7 @@ class Loss:
         states = batch.T.contiguous().to(self.network.precision)
         output, divergence = self.network(states, noise)
         gradient = self._local_fields(output.detach())
-        if isinstance(self.network, LinearAutoencoder):
-            _remove_own_share(gradient, output.detach())
+        self.network.reduce_noise(gradient, output.detach())
         gradient.mul_(gamma / output.numel())
         return output, divergence, gradient.add_(output.detach() - states, alpha=2 / output.numel())
 
@@ -65,16 +63,6 @@ class Loss:
             self._columns, output, self._row_starts, mode="sum", per_sample_weights=self._couplings
         )
         return product.add_(self._fields)
-
-
-def _remove_own_share(fields: Tensor, output: Tensor) -> None:
-    """A control variate: take from each spin's `fields` the part in proportion to its `output`.
-
-    That part is the gradient of the spin's mean square, which weights of unit length cannot
-    change under the prior. It averages to nothing, yet is most of the noise in a batch.
-    """
-    overlaps, squares = (torch.linalg.vecdot(output, other) for other in (fields, output))
-    fields.addcmul_(output, (overlaps / squares.clamp_min(1e-30))[:, None], value=-1)
 
 
 class Trainer:
@@ -105,8 +93,7 @@ class Trainer:
         self._beta.fill_(beta)
         self._gamma.fill_(gamma)
         self._rate.fill_(params.rate_ramp.at(stage, params.stages))
-        if isinstance(self._network, LinearAutoencoder):
-            self._network.set_gain(params.gain_ramp.at(stage, params.stages))
+        self._network.set_gain(params.gain_ramp.at(stage, params.stages))
 
     def step(self, training: Tensor) -> None:
         """Learn from the next batch of `training` (reads, spins), which is shuffled each epoch."""
@@ -144,11 +131,7 @@ class Trainer:
             weight.grad = gradient.contiguous()
         self._adam.step()
         self._adam.zero_grad()
-        if isinstance(self._network, LinearAutoencoder):
-            self._network.normalise()
-            # A spin's weights share one step size, or the latent axes would hold its direction.
-            squares = self._adam.state[self._network.decoder.weight]["exp_avg_sq"]
-            squares.copy_(squares.mean(0, keepdim=True))
+        self._network.constrain(self._adam)
 
     def _idle(self, steps: int) -> None:
         """Steps that leave no trace: the learning rate is still 0, and Adam forgets them."""
