@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from isingbench.arrays import Spins
+from isingbench.arrays import Floats, Spins
 from isingbench.problems.model import Problem
 from isingbench.solvers.evae import EvaeParams, measures, weights
 from isingbench.solvers.evae.budget import default_steps, fit_to_limit
@@ -18,7 +18,6 @@ from isingbench.solvers.evae.network import MIN_DECODED, Autoencoder, Network, c
 from isingbench.solvers.evae.polish import polished
 from isingbench.solvers.evae.trainer import Loss, Trainer, energy_unit
 from isingbench.solvers.interface import Context, Declined, Result
-from isingbench.solvers.kernels.replicas import prepare
 
 _LONG_RUN, _PACE_SECONDS = 20_000, 3  # steps that are worth an estimate, and when it is given
 _SETTLED_STAGES_TO_STOP = 3
@@ -40,7 +39,7 @@ def sample_saved(path: Path, problem: Problem, asked: EvaeParams, context: Conte
         notes.append("the weights were trained on another problem of the same size")
     if asked.polish:
         notes.append(_POLISHED)
-        states = polished(prepare(problem), states[:samples], context.should_stop)
+        states = polished(problem, states[:samples], context.should_stop)
     return Result(states=states[:samples], notes=tuple(notes))
 
 
@@ -59,7 +58,6 @@ class Course:
             self.network = LinearAutoencoder(problem.n_spins, self._seed(0), precision)
         else:
             self.network = Autoencoder(problem.n_spins, params.leak, self._seed(0), precision)
-        self._polishing = prepare(problem) if params.polish else None
         self.unit = energy_unit(problem) if params.scale_energy else 1.0
         self.loss = Loss(self.network.to(device), problem, self.unit)
         self.trainer = Trainer(self.loss, params, self._seed(1))
@@ -119,21 +117,22 @@ class Course:
         # The verdicts take all that were decoded, since a few samples could agree by chance.
         row |= measures.verdicts(energies, self.data.training.energies, problem.tolerance)
         states, energies = states[: self.params.samples], energies[: self.params.samples]
-        if not history.best_state or energies.min() < problem.energy(history.best_state):
-            history.best_state = states[energies.argmin()].tolist()
-            self.context.report(states[energies.argmin()])
-        if self._polishing is not None:
-            states = polished(self._polishing, states, self.context.should_stop)
-            lowered = problem.energies(states)
-            if not history.best_polished or lowered.min() < problem.energy(history.best_polished):
-                history.best_polished = states[lowered.argmin()].tolist()
-                self.context.report(states[lowered.argmin()])
+        self._keep_lowest(history.best_state, states, energies)
+        if self.params.polish:
+            states = polished(problem, states, self.context.should_stop)
+            self._keep_lowest(history.best_polished, states, problem.energies(states))
         when = {"stage": self._stage, "steps": self.trainer.steps, "seconds": start}
         row |= measures.statistics(energies / problem.n_spins)
         history.rows.append(when | {"beta": beta, "gamma": gamma} | row)
         history.energies.append(energies[: measures.STORED_SAMPLES].tolist())
         self._measuring_seconds = self.context.elapsed() - start
         return states
+
+    def _keep_lowest(self, best: list[int], states: Spins, energies: Floats) -> None:
+        """If one of `states` is lower than `best`, report it and put it there."""
+        if not best or energies.min() < self.problem.energy(best):
+            best[:] = states[energies.argmin()].tolist()
+            self.context.report(states[energies.argmin()])
 
     def _losses(self, name: str) -> dict[str, float]:
         """On the first states of the data set's part called `name`."""

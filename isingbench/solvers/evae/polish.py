@@ -2,24 +2,34 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
-from isingbench.arrays import Spins
-from isingbench.solvers.kernels.lanes import LANES, pack
-from isingbench.solvers.kernels.replicas import Block, Model
-
-_BELOW_ZERO = -1e-20  # in the model's unit: at T = 0, flips that cost nothing would go on for ever
+from isingbench.arrays import Array, Floats, Spins
+from isingbench.jit import kernel
+from isingbench.problems.model import Problem
 
 
-def polished(model: Model, states: Spins, should_stop: Callable[[], bool]) -> Spins:
-    """Each of `states` (reads, spins), swept until no flip lowers it, or until told to stop."""
-    states, downhill = states.copy(), np.array([_BELOW_ZERO * model.rows.unit])
-    for start in range(0, len(states), LANES):
-        some = states[start : start + LANES]
-        block = Block(model, 0, len(some))
-        block.words, lowest = pack(some), np.full(len(some), np.inf)
-        while ((energies := block.energies()) < lowest).any() and not (start and should_stop()):
-            block.sweep(downhill)
-            lowest = np.minimum(lowest, energies)
-        some[:] = block.states()
+def polished(problem: Problem, states: Spins, should_stop: Callable[[], bool]) -> Spins:
+    """Each of `states` (reads, spins), swept in site order until no flip lowers it.
+
+    At `should_stop`, those that have not been reached stay as they are.
+    """
+    states, matrix = states.copy(), problem.adjacency
+    for state in states:
+        fields = matrix @ state + problem.fields
+        _descend(matrix.indptr, matrix.indices, matrix.data, state, fields, problem.tolerance)
+        if should_stop():
+            break
     return states
+
+
+@kernel(_nrt=False)
+def _descend(
+    starts: Array, neighbours: Array, terms: Floats, state: Spins, fields: Floats, tolerance: float
+) -> None:
+    moved = True
+    while moved:
+        moved = False
+        for site in range(len(state)):
+            if 2 * state[site] * fields[site] > tolerance:
+                state[site], moved = -state[site], True
+                for entry in range(starts[site], starts[site + 1]):
+                    fields[neighbours[entry]] += 2 * state[site] * terms[entry]
