@@ -94,10 +94,11 @@ class _JobMonitor(Monitor):
             logger.info("%s: %s", self.label, text)
 
 
-def drive(work: Iterable[Work], total: int, store: Store, backend: Backend) -> bool:
+def drive(work: Iterable[Work | None], total: int, store: Store, backend: Backend) -> bool:
     """Run and record the work. False if Ctrl-C or SIGTERM cut it short.
 
     Work is drawn only when there is room for it, so it may depend on what has finished.
+    None says that there is none until something has.
     """
     waiting, stop = iter(work), threading.Event()
     running: dict[Future[Done], tuple[Work, _JobMonitor]] = {}

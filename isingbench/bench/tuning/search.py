@@ -4,10 +4,11 @@ import itertools
 import json
 import logging
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from statistics import median_high
 from typing import Any
 
 import optuna
@@ -19,7 +20,7 @@ from isingbench.bench.running.context import RunBudget
 from isingbench.bench.running.dispatch.backends import Backend
 from isingbench.bench.running.dispatch.jobs import Done
 from isingbench.bench.running.driver import Work, drive, work_for_request
-from isingbench.bench.statistics.seeds import is_late
+from isingbench.bench.statistics.seeds import is_late, is_starved
 from isingbench.bench.tasks.interface import TuningObjective
 from isingbench.bench.tuning import studies
 from isingbench.errors import InputError
@@ -30,6 +31,9 @@ from isingbench.store.records import Record, Run, Trial
 
 logger = logging.getLogger(__name__)
 MIN_TRIALS_TO_PRUNE = 4
+MAX_REPEATS = 5
+"""For each of a trial's runs, how often one that was starved is made again."""
+_SHARES_REMEMBERED = 9
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class _Attempt:
     asked: optuna.Trial
     spec: str
     unfinished: int = 0
+    repeats: int = 0
     runs: list[Run] = field(default_factory=list)
     stages: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
 
@@ -95,7 +100,8 @@ def search(plan: TrialPlan, total: int) -> bool:
     sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
     study, space = studies.rebuild(finished, sampler=sampler), studies.space_of(plan.setup)
     seeds = range(first_seed, first_seed + plan.setup["seeds"])
-    wanted = max(0, total - len(finished))
+    wanted, runs_in_a_trial = max(0, total - len(finished)), len(seeds) * len(plan.instances)
+    shares, repeats = deque([1.0], _SHARES_REMEMBERED), list[Work]()
 
     def conclude(attempt: _Attempt) -> Trial:
         finished.append(trial := _trial(plan, attempt))
@@ -105,11 +111,15 @@ def search(plan: TrialPlan, total: int) -> bool:
         return trial
 
     def collect(attempt: _Attempt, request: Request, done: Done, run: Run) -> list[Record]:
+        if _is_unfair(run, shares) and attempt.repeats < MAX_REPEATS * runs_in_a_trial:
+            attempt.repeats += 1
+            repeats.append(work_for_request(request, store, backend, partial(collect, attempt)))
+            return []
         attempt.runs.append(run)
         attempt.stages.setdefault(request.instance.problem_hash, []).extend(done.outcome.stages)
         attempt.unfinished -= 1
         interrupted = any(run.status == "interrupted" for run in attempt.runs)
-        complete = len(attempt.runs) == len(seeds) * len(plan.instances)
+        complete = len(attempt.runs) == runs_in_a_trial
         is_over = not attempt.unfinished and (complete or attempt.lost) and not interrupted
         return [conclude(attempt)] if is_over else []
 
@@ -133,8 +143,23 @@ def search(plan: TrialPlan, total: int) -> bool:
                 attempt.unfinished += 1
                 yield work_for_request(request, store, backend, partial(collect, attempt))
 
-    runs = wanted * len(seeds) * len(plan.instances)
-    return drive(work(), runs, store, replace(backend, window=backend.jobs))
+    def repeats_first() -> Iterator[Work | None]:
+        new = work()
+        while True:
+            yield repeats.pop() if repeats else next(new, None)
+
+    runs = wanted * runs_in_a_trial
+    return drive(repeats_first(), runs, store, replace(backend, window=backend.jobs))
+
+
+def _is_unfair(run: Run, shares: deque[float]) -> bool:
+    """Whether it was starved beside the latest runs, whose `shares` of a core it joins.
+
+    Under a steady load all trials are slowed alike, and repeating them would gain nothing.
+    """
+    usual = median_high(shares)
+    shares.append(run.cpu_share or 1.0)
+    return run.status != "interrupted" and bool(is_starved(shares[-1] / usual))
 
 
 def pruning_levels(finished: Sequence[Trial], instance: Instance) -> dict[int, float]:

@@ -1,8 +1,12 @@
+import itertools
+from dataclasses import replace
+
 import optuna
 import pytest
 
 import isingbench
 from isingbench import InputError, Problem
+from isingbench.bench.running import driver
 
 FIELD = Problem.from_terms(400, fields=-1.0)
 
@@ -106,3 +110,18 @@ def test_a_winner_that_proves_worse_is_not_the_spec_to_paste(plugin, bench):
     printed = bench("tune", "--problem", "field", "--solver", plugin("bowl:shape=near"), *options)
     assert "worse" in printed.stdout
     assert "x=" not in printed.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("starved", "runs"), [({2}, 9), ({2, 3}, 10), (range(99), 10)])
+def test_a_run_that_was_starved_beside_the_others_is_made_again(tune, monkeypatch, starved, runs):
+    numbers, real = itertools.count(), driver.run_records
+
+    def records(request, done, jobs):
+        return real(request, replace(done, cpu_share=0.3 if next(numbers) in starved else 1), jobs)
+
+    monkeypatch.setattr(driver, "run_records", records)
+    monkeypatch.setattr("isingbench.bench.statistics.seeds.MIN_CPU_SHARE", 0.75)
+    assert tune(trials=8)["trials"] == 8
+    shares = isingbench.query("FROM runs").set_index("run_id")["cpu_share"]
+    assert len(shares) == runs
+    assert shares[trials()["run_ids"].explode()].nunique() == 1
