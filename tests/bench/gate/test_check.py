@@ -68,6 +68,8 @@ def test_strict_mode_notices_any_change_whatever_seed_is_given(baseline):
 
 def test_a_slower_solver_fails_unless_the_case_allows_it(baseline, tmp_path, monkeypatch):
     monkeypatch.setattr("isingbench.bench.gate.speed._yardstick", lambda: 0.01)
+    # The time is only charged, so the real wait for a core says nothing of it.
+    monkeypatch.setattr("isingbench.bench.gate.speed._undisturbed_seconds", lambda r, _: r.seconds)
     (tmp_path / "slow.py").write_text(SLOW)
     path = baseline(("ising:L=4", "slow.py::slow"))
     assert reasons(path) == [""]
