@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from isingbench.errors import BenchError, InputError
 from isingbench.outputs import flush_to_disk, is_store
-from isingbench.store import compaction, files, store_path
+from isingbench.store import DEFAULT_FOLDER, VARIABLE, compaction, files, store_path
 from isingbench.store.records import FORMAT_VERSION, RECORDS, SCHEMAS, Mark, Record
 
 logger = logging.getLogger(__name__)
@@ -36,15 +36,17 @@ class Store:
 
     @classmethod
     def to_read(cls, where: "StoreLike") -> "Store":
-        """A store that was named must exist. The default one, or an empty folder, has no rows."""
+        """A store that was named must exist. `./bench-store`, or an empty folder, has no rows."""
         store = cls(where)
         is_empty = store.path.is_dir() and not any(store.path.iterdir())
-        return store if is_empty or store.path == store_path(None) else store.require()
+        return store if is_empty or store.path == store_path(DEFAULT_FOLDER) else store.require()
 
     def require(self) -> "Store":
         """Refuse a folder that holds no store."""
         if not is_store(self.path):
-            raise InputError(f"there is no store in {self.path}; check the path")
+            is_default = os.environ.get(VARIABLE) and self.path == store_path(None)
+            given = f"${VARIABLE}" if is_default else "the path"
+            raise InputError(f"there is no store in {self.path}; check {given}")
         return self
 
     def damaged_in(self, table: str) -> int:

@@ -138,7 +138,8 @@ def test_a_name_stays_text_in_the_picture(bench, tmp_path):
         (["--problem", "spin-glass:L=4,seed=0..3"], "name one"),
     ],
 )
-def test_bad_input_is_refused(bench, arguments, fix):
+def test_bad_input_is_refused(bench, store, arguments, fix):
+    store.mkdir()
     printed = bench("analyze", *arguments)
     assert (printed.status, printed.stdout) == (2, "")
     assert fix in printed.stderr

@@ -44,9 +44,13 @@ SA = ["--problem", "penrose2:n=10", "--solver", "sa"]
         (["list", "sq-ice"], "square-ice"),
     ],
 )
-def test_bad_input_exits_2_with_one_line_and_writes_nothing(bench, store, arguments, fix):
+def test_bad_input_exits_2_with_one_line_and_writes_nothing(
+    bench, tmp_path, monkeypatch, arguments, fix
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ISINGBENCH_STORE")
     printed = bench(*arguments)
-    assert (printed.status, printed.stdout, store.exists()) == (2, "", False)
+    assert (printed.status, printed.stdout, list(tmp_path.iterdir())) == (2, "", [])
     assert len(printed.stderr.splitlines()) == 1
     assert fix in printed.stderr
 
@@ -131,7 +135,8 @@ def test_a_name_is_an_alias_that_only_replace_rebinds():
     )
 
 
-def test_a_query_prints_valid_json_and_harmless_text(bench):
+def test_a_query_prints_valid_json_and_harmless_text(bench, store):
+    store.mkdir()
     sql = "SELECT 'nan'::DOUBLE a, [1, 2] b, chr(27) || '[31m' c, NULL::INT d, 1.5 e"
     assert bench("query", sql, "--json").rows == [
         {"a": None, "b": [1, 2], "c": "\x1b[31m", "d": None, "e": 1.5}

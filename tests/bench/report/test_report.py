@@ -20,10 +20,11 @@ def text_of(folder):
 
 def test_an_empty_store_gives_a_page_of_hints_and_stays_unwritten(bench, tmp_path, store):
     printed = bench("report", "--out", tmp_path / "a b", "--suite", "papers", "--json")
+    store.mkdir()
     assert (printed.status, printed.rows[0]["runs"], printed.rows[0]["figures"]) == (0, 0, 0)
     assert "bench run --suite papers" in text_of(tmp_path / "a b")
     assert "no runs" in printed.stderr
-    assert not store.exists()
+    assert not list(store.iterdir())
 
 
 def test_a_store_of_failures_alone_lists_them(tmp_path, plugin):
@@ -55,6 +56,7 @@ def test_filters_choose_the_runs_and_the_studies(tmp_path, plugin):
 def test_bad_input_writes_nothing(bench, tmp_path, monkeypatch, options, cause):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine").mkdir()
+    monkeypatch.delenv("ISINGBENCH_STORE")
     (tmp_path / "mine" / "index.html").write_text("my own page")
     printed = bench("report", *options)
     assert printed.status == 2

@@ -98,9 +98,11 @@ def test_tc_solvers_are_ranked_by_rms_error_beside_their_coverage(plugin):
     assert (sound.rank, sound.tc_coverage, biased.rank, biased.tc_coverage) == (1, 1, 2, 0)
 
 
-def test_an_empty_store_gives_an_empty_table_and_a_hint(bench, store):
+def test_an_empty_store_gives_an_empty_table_and_a_hint(bench, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ISINGBENCH_STORE")
     printed = bench("leaderboard", "--json")
-    assert (printed.status, printed.rows, store.exists()) == (0, [], False)
+    assert (printed.status, printed.rows, list(tmp_path.iterdir())) == (0, [], [])
     assert "bench run" in printed.stderr
 
 

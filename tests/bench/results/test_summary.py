@@ -68,7 +68,8 @@ def test_a_device_shares_a_line_and_is_first_only_with_the_lowest_energy(plugin)
     assert (row.qpu, row.ranked_first) == (2, "plugins.py::aligned")
 
 
-def test_an_empty_store_has_an_empty_summary(bench):
+def test_an_empty_store_has_an_empty_summary(bench, store):
+    store.mkdir()
     assert bench("leaderboard", "--summary", "--json").rows == []
     assert bench("leaderboard", "--summary").stdout == ""
 

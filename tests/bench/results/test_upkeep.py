@@ -106,3 +106,7 @@ def test_a_mistyped_store_is_bad_input(bench, tmp_path, command, monkeypatch):
     monkeypatch.chdir(tmp_path)
     printed = bench(*command, "--store", "stroe")
     assert (printed.status, "no store" in printed.stderr, list(tmp_path.iterdir())) == (2, True, [])
+    monkeypatch.setenv("ISINGBENCH_STORE", "stroe")
+    if command != ["list"]:  # which has its declarations to show, and needs no store
+        printed = bench(*command)
+        assert (printed.status, "$ISINGBENCH_STORE" in printed.stderr) == (2, True)

@@ -27,18 +27,21 @@ def test_a_query_cannot_change_the_store(sql, store, tmp_path, bench, plugin):
     assert contents(store) == before
 
 
-def test_a_query_can_write_and_read_a_file_of_the_users(tmp_path):
+def test_a_query_can_write_and_read_a_file_of_the_users(tmp_path, store):
+    store.mkdir()
     for value in (1, 2):
         isingbench.query(f"COPY (SELECT {value} AS a) TO '{tmp_path}/out.csv'")
     assert isingbench.query(f"FROM '{tmp_path}/*.csv'")["a"].tolist() == [2]
 
 
-def test_a_repeated_column_name_loses_no_column(bench):
+def test_a_repeated_column_name_loses_no_column(bench, store):
+    store.mkdir()
     assert bench("query", "SELECT 1 a, 2 a", "--json").rows == [{"a": 1, "a_1": 2}]
     assert bench("query", "SELECT 1 a, 2 a").stdout.split()[-2:] == ["1", "2"]
 
 
 @pytest.mark.parametrize("sql", ['COPY (SELECT 1 a) TO "{}"', "COPY (SELECT '' a) TO '{}'"])
-def test_a_file_is_named_in_either_kind_of_quotes(sql, tmp_path):
+def test_a_file_is_named_in_either_kind_of_quotes(sql, tmp_path, store):
+    store.mkdir()
     isingbench.query(sql.format(tmp_path / "out.csv"))
     assert (tmp_path / "out.csv").read_text().startswith("a\n")

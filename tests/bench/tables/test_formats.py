@@ -55,7 +55,8 @@ def test_latex_holds_no_command_of_the_user(bench, ranked):
     assert latex_text("[1]*a--b_^") == r"{[}1{]}{*}a-{}-b\_\textasciicircum{}"
 
 
-def test_an_empty_store_prints_a_csv_header_alone(bench):
+def test_an_empty_store_prints_a_csv_header_alone(bench, store):
+    store.mkdir()
     assert bench("leaderboard", "--format", "csv").stdout.count("\n") == 1
     assert bench("leaderboard", "--format", "latex").stdout == ""
 
