@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import pkgutil
 import sys
 
@@ -15,6 +16,8 @@ def main(arguments: list[str] | None = None) -> None:
         # once more at exit, would take a quarter of a short command's time.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # Arrow's own allocator keeps tens of megabytes that neither numpy nor Python can reuse.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     import typer
 
     from isingbench.cli.common import app

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from isingbench.bench.tables.cells import Row, TextTable, cell, for_json, plain_rows, printable
+from isingbench.bench.tables.cells import Row, TextTable, cell, each_row, for_json, printable
 from isingbench.bench.tables.formats import as_text
 
 if TYPE_CHECKING:
@@ -48,8 +48,10 @@ def logging_to_stderr() -> Iterator[None]:
 
 def print_json(rows: "Iterable[Row] | pd.DataFrame") -> None:
     """Print rows as one JSON array."""
-    plain = plain_rows(rows) if hasattr(rows, "notna") else list(rows)
-    print("[" + ",\n ".join(json.dumps(for_json(row), default=str) for row in plain) + "]")
+    print("[", end="")
+    for index, row in enumerate(each_row(rows) if hasattr(rows, "notna") else rows):
+        print(",\n " * (index > 0) + json.dumps(for_json(row), default=str), end="")
+    print("]")
 
 
 def print_table(

@@ -1,6 +1,7 @@
 """`bench leaderboard`, `scaling`, `compare` and `report`."""
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +11,9 @@ from isingbench.bench.tables.cells import counted, plain_rows, printable
 from isingbench.bench.tables.formats import (
     FORMATS,
     as_csv,
-    format_leaderboard,
     format_summary,
     format_tables,
+    leaderboard_texts,
 )
 from isingbench.cli.common import JsonOption, StoreOption, app, options
 from isingbench.cli.printing import note, print_json, say
@@ -98,7 +99,7 @@ def leaderboard_command(
         print(printable(format_summary(board, format, cell, label)), end="")
     else:
         wide |= format == "text" and shutil.get_terminal_size().columns >= _WIDE_COLUMNS
-        print(printable(format_leaderboard(board, format, wide=wide)), end="")
+        sys.stdout.writelines(map(printable, leaderboard_texts(board, format, wide)))
     _note_figure(plot)
     if summary and (omitted := len(board) - len(energy_rows(board))):
         note(f"left out: {counted(omitted, 'row')}, starved or of other tasks; omit --summary")

@@ -3,12 +3,13 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Exit, Option
 
-from isingbench.bench.tables.cells import Row, TextTable, cell, plain_rows
+from isingbench.bench.tables.cells import TextTable, cell, each_row, plain_rows
 from isingbench.cli.common import (
     JobsOption,
     JsonOption,
@@ -23,8 +24,11 @@ from isingbench.cli.results import FigureOption, LabelOption, WidthOption
 from isingbench.errors import InputError
 from isingbench.specs import format_value
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _MAX_ROWS = 200
-_SUMMARY_COLUMNS = ["run_id", "problem", "solver_spec", "status", "cached", "reason", "notes"]
+_REMARK_COLUMNS = ["run_id", "problem", "solver_spec", "status", "reason", "notes"]
 
 
 @app.command("run")
@@ -69,34 +73,30 @@ def run_command(
     try:
         runs = run(**options(context))
     except (Interrupted, Contradiction) as stopped:
-        _print_runs(plain_rows(stopped.runs), as_json)
+        _print_runs(stopped.runs, as_json)
         if isinstance(stopped, Interrupted):
             note("interrupted; finished runs are recorded, and the same command does the rest")
         raise
-    if len(runs) > _MAX_ROWS and not (as_json or dry_run):
-        runs = runs[_SUMMARY_COLUMNS]  # whole rows as dicts would take kilobytes each
-    rows = plain_rows(runs)
     if dry_run:
-        _print_plan(rows, as_json)
+        _print_plan(runs, as_json)
         return
-    _print_runs(rows, as_json)
+    _print_runs(runs, as_json)
     if suite is not None and shard is None and not as_json:
-        _print_summary(suite, rows, store)
+        _print_summary(suite, runs["run_id"].tolist(), store)
         # Under another time limit these are not the suite's runs, which --suite would choose.
         chosen = ["--suite", suite] if time_limit is None else []
         where = [] if store is None else ["--store", str(store)]
         note(f"for figures: bench report {shlex.join([*chosen, '--out', 'report', *where])}")
-    statuses = {row["status"] for row in rows}
+    statuses = set(runs["status"].unique())
     if "failed" in statuses or statuses == {"skipped"}:
         raise Exit(1)
 
 
-def _print_summary(suite: str, rows: Sequence[Row], store: Path | None) -> None:
+def _print_summary(suite: str, run_ids: Sequence[str], store: Path | None) -> None:
     """The comparison with the papers, or else the solvers' standings over the suite."""
     from isingbench.bench.results.comparison import standings
     from isingbench.bench.suites import load_suite
 
-    run_ids = [row["run_id"] for row in rows]
     if load_suite(suite).compare == "papers":
         from isingbench.bench.suites.papers import findings
 
@@ -112,37 +112,40 @@ def _print_summary(suite: str, rows: Sequence[Row], store: Path | None) -> None:
         print_tables(tables)
 
 
-def _print_plan(rows: Sequence[Row], as_json: bool) -> None:
+def _print_plan(runs: "pd.DataFrame", as_json: bool) -> None:
     if as_json:
-        print_json(rows)
+        print_json(runs)
         return
-    counts = Counter((row["problem"], row["solver_spec"], row["time_limit"]) for row in rows)
+    counts = Counter(map(itemgetter("problem", "solver_spec", "time_limit"), each_row(runs)))
     if counts:
         print_table(["problem", "solver", "limit", "runs"], [[*k, n] for k, n in counts.items()])
-    say(f"{len(rows):,} runs to do")
+    say(f"{len(runs):,} runs to do")
 
 
-def _print_runs(rows: Sequence[Row], as_json: bool) -> None:
+def _print_runs(runs: "pd.DataFrame", as_json: bool) -> None:
     if as_json:
-        print_json(rows)
-    elif len(rows) > _MAX_ROWS:
-        counts = Counter(row["status"] + ", cached" * row["cached"] for row in rows)
+        print_json(runs)
+    elif len(runs) > _MAX_ROWS:
+        pairs = zip(runs["status"], runs["cached"], strict=True)
+        counts = Counter(status + ", cached" * cached for status, cached in pairs)
         print_table(["status", "runs"], counts.items())
         note("bench leaderboard ranks them; --json lists them all")
     else:
         from isingbench.bench.tables.runs import run_tables
 
-        print_tables(run_tables(rows))
+        print_tables(run_tables(plain_rows(runs)))
+    remarked = runs.loc[runs["reason"].notna() | runs["notes"].notna(), _REMARK_COLUMNS]
     remarks = dict.fromkeys(
         f"{row['solver_spec']} on {row['problem']}"
         + (f" {row['status']}: {text}" if row["reason"] else f": {text}")
-        for row in rows
+        for row in each_row(remarked)
         for text in ([row["reason"]] if row["reason"] else (row["notes"] or "").splitlines())
     )
     for remark in list(remarks)[:_MAX_ROWS]:
         note(remark)
-    if failed := [row["run_id"] for row in rows if row["status"] == "failed" and row["notes"]]:
-        note(f"for the traceback: bench show {failed[0][:8]}")
+    failed = remarked["run_id"][(remarked["status"] == "failed") & remarked["notes"].notna()]
+    if len(failed):
+        note(f"for the traceback: bench show {failed.iloc[0][:8]}")
 
 
 @app.command("show")

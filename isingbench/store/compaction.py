@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from isingbench.errors import BenchError
 from isingbench.outputs import PARTIAL
-from isingbench.store.files import Damaged, list_files, read_file, without_repeats, write_file
+from isingbench.store.files import Damaged, list_files, read_file, write_file
+from isingbench.store.packing import joined, without_repeats
+from isingbench.store.records import PACKED
 
 FILES_PER_TIER = 8
 _SMALLEST_TIER_BYTES = 16_384
@@ -57,22 +59,29 @@ def _small_files(folder: Path) -> list[tuple[Path, int]]:
 
 def _merge(paths: Sequence[Path]) -> None:
     """Two processes may merge the same files. That repeats rows, which readers drop."""
-    parts = {}
-    for path in paths:
-        with suppress(Damaged, FileNotFoundError):
-            parts[path] = read_file(path)
-    if len(parts) < 2:
+    if len(paths) < 2:
         return
-    every = pa.concat_tables(parts.values(), promote_options="default")
-    rows = without_repeats(every).combine_chunks()
+    whole: list[Path] = []
+    packed = PACKED[paths[0].parent.name]
+
+    def parts() -> Iterator[pa.Table]:
+        for path in paths:
+            with suppress(Damaged, FileNotFoundError):
+                yield from read_file(path, packed=packed)
+                whole.append(path)
+
+    rows = joined(parts(), packed)
+    if rows is None or len(whole) < 2:
+        return
+    rows = without_repeats(rows)
     merged = write_file(paths[0].parent, rows, "merged")
     # If it has gone already, another process has verified it and merged it onward.
     with suppress(FileNotFoundError):
         try:
-            written = read_file(merged)
+            written = [ids for part in read_file(merged, packed=packed) for ids in part[0].chunks]
         except Damaged as error:
             raise BenchError(f"{merged} was not written whole: {error}") from error
-        if written is None or not written.column(0).equals(rows.column(0)):
+        if not pa.chunked_array(written, pa.string()).equals(rows.column(0)):
             raise BenchError(f"{merged} does not hold the rows that were written to it")
-    for path in parts:
+    for path in whole:
         path.unlink(missing_ok=True)

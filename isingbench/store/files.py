@@ -19,10 +19,13 @@ import pyarrow.parquet as pq
 
 from isingbench.errors import InputError
 from isingbench.outputs import replacing
+from isingbench.store.packing import Column, among, as_columns, as_texts, slices, unpacked
 from isingbench.store.records import DEFAULTS, FORMAT_VERSION, SCHEMAS
 
-Where = tuple[str, Collection[str]]
+Where = tuple[str, Collection[str] | Column]
 """A column, and the values of it that are wanted."""
+_ROWS_IN_A_GROUP = 8192
+_BYTES_AT_ONCE = 2**20
 # Tools that sync folders add to a name, as in `... (1).parquet`.
 _CHECKSUM_IN_NAME = re.compile(r"-[0-9a-f]{32}-([0-9a-f]{8})")
 
@@ -50,8 +53,10 @@ def list_files(folder: Path) -> set[Path]:
 def write_file(folder: Path, rows: pa.Table, origin: Literal["new", "merged"]) -> Path:
     """Put `rows` in a new file, which is on disk when this returns."""
     sink = pa.BufferOutputStream()
-    rows = rows.replace_schema_metadata(SCHEMAS[folder.name].metadata)
-    pq.write_table(rows, sink, compression="zstd", write_page_checksum=True, row_group_size=16_384)
+    schema = unpacked(rows[:0]).schema.with_metadata(SCHEMAS[folder.name].metadata)
+    with pq.ParquetWriter(sink, schema, compression="zstd", write_page_checksum=True) as writer:
+        for group in slices(rows, _ROWS_IN_A_GROUP):
+            writer.write_table(unpacked(group))
     data = sink.getvalue()
     path = folder / f"{origin}-{uuid.uuid4().hex}-{zlib.crc32(data):08x}.parquet"
     with replacing(path, sync=True) as partial:
@@ -60,64 +65,64 @@ def write_file(folder: Path, rows: pa.Table, origin: Literal["new", "merged"]) -
 
 
 def read_file(
-    path: Path, columns: Sequence[str] | None = None, where: Where | None = None
-) -> pa.Table | None:
-    """The wanted rows, or None if there are none. Raises `Damaged` or `FileNotFoundError`.
+    path: Path,
+    columns: Sequence[str] | None = None,
+    where: Where | None = None,
+    packed: Collection[str] = (),
+) -> Iterator[pa.Table]:
+    """The wanted rows, a group at a time. Raises `Damaged` or `FileNotFoundError`.
 
     Without `columns` they have all of their table's, and any others that the file holds.
+    Text that is to be `packed` comes with the dictionary that Parquet keeps for it.
     """
     table = path.parent.name
+    schema = SCHEMAS[table]
+    texts = [field.name for field in schema if field.name in packed and field.type == pa.string()]
     # Arrow opens the file itself. Its threads would abort the process if they let go of a Python
     # object while the interpreter exits.
     with _naming_damage(), pa.OSFile(os.fsencode(path)) as stream:
-        groups = None if where is None else _groups_holding(_open(stream), where)
-        if groups == []:
-            return None
-        stream.seek(0)
-        data = stream.read_buffer()
-        if (named := _CHECKSUM_IN_NAME.search(path.name)) is None:
-            raise Damaged("its name holds no checksum; restore the name, or move it away")
-        if int(named[1], 16) != zlib.crc32(data):
-            raise Damaged("its checksum does not match")
-        file = _open(pa.BufferReader(data))
-        check_format(int(file.schema_arrow.metadata[b"isingbench_format"]), path)
-        held = file.schema_arrow.names
-        if lacking := [n for n in SCHEMAS[table].names if n not in (*held, *DEFAULTS[table])]:
+        masks = None if where is None else _masks(stream, where)
+        if masks == {}:
+            return
+        _check_sum(path.name, stream)
+        stored = _open(stream).schema_arrow
+        check_format(int(stored.metadata[b"isingbench_format"]), path)
+        held = stored.names
+        if lacking := [n for n in schema.names if n not in (*held, *DEFAULTS[table])]:
             raise Damaged(f"it has no column {lacking[0]}, so it is no file of {table}")
-        names = list(columns or dict.fromkeys([*SCHEMAS[table].names, *held]))
-        needed = {*names, *(where or ())[:1], *["created_utc"] * ("sequence" in names)}
+        names = list(columns or dict.fromkeys([*schema.names, *held]))
+        needed = {*names, *["created_utc"] * ("sequence" in names)}
         present = [name for name in held if name in needed]
-        if where is None:
-            return _conformed(file.read(present), table, names)
-        rows = file.read_row_groups(groups, present)
-        return _conformed(rows.filter(among(rows[where[0]], where[1])), table, names)
+        file = _open(stream, [name for name in texts if name in present])
+        for group in masks or range(file.num_row_groups):
+            rows = file.read_row_group(group, present, use_threads=False)
+            yield _conformed(rows.filter(masks[group]) if masks else rows, table, names, texts)
 
 
-def among(column: pa.ChunkedArray, values: Collection[str] | pa.ChunkedArray) -> pa.ChunkedArray:
-    """Which of a column of text are among `values`."""
-    wanted = values if isinstance(values, pa.ChunkedArray) else pa.array(list(values), pa.string())
-    return pc.is_in(column, wanted)
+def _check_sum(name: str, stream: pa.NativeFile) -> None:
+    if (named := _CHECKSUM_IN_NAME.search(name)) is None:
+        raise Damaged("its name holds no checksum; restore the name, or move it away")
+    checksum = 0
+    for start in range(0, stream.size(), _BYTES_AT_ONCE):
+        checksum = zlib.crc32(stream.read_at(_BYTES_AT_ONCE, start), checksum)
+    if int(named[1], 16) != checksum:
+        raise Damaged("its checksum does not match")
 
 
-def without_repeats(rows: pa.Table) -> pa.Table:
-    """The first row for each value of the first column."""
-    ids = rows.column(0)
-    distinct = ids.unique()
-    return rows if len(distinct) == len(rows) else rows.take(pc.index_in(distinct, ids))
-
-
-def _conformed(rows: pa.Table, table: str, names: Sequence[str]) -> pa.Table:
+def _conformed(
+    rows: pa.Table, table: str, names: Sequence[str], coded: Collection[str]
+) -> pa.Table:
     """These columns, of the table's types. Those that the file lacks have their defaults."""
-    held, schema = dict(zip(rows.column_names, rows.columns, strict=True)), SCHEMAS[table]
+    held, schema = as_columns(rows), SCHEMAS[table]
     if "sequence" in names and "sequence" not in held and "created_utc" in held:
         held["sequence"] = held["created_utc"].cast(pa.int64())  # format 1 has only the clock
     columns = {}
     for name in names:
         kind = schema.field(name).type if name in schema.names else held[name].type
-        if name not in held:
-            columns[name] = pa.repeat(pa.scalar(DEFAULTS[table][name], kind), len(rows))
-        else:
-            columns[name] = held[name] if held[name].type == kind else held[name].cast(kind)
+        if (column := held.get(name)) is None:
+            column = pa.repeat(pa.scalar(DEFAULTS[table][name], kind), len(rows))
+        kind = pa.dictionary(pa.int32(), kind) if name in coded else kind
+        columns[name] = column if column.type == kind else column.cast(kind)
     return pa.table(columns)
 
 
@@ -131,12 +136,22 @@ def _naming_damage() -> Iterator[None]:
         raise Damaged(str(error).partition("\n")[0]) from error
 
 
-def _open(source: pa.NativeFile) -> pq.ParquetFile:
-    return pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+def _open(source: pa.NativeFile, coded: Sequence[str] = ()) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        source, read_dictionary=coded, page_checksum_verification=True, pre_buffer=False
+    )
 
 
-def _groups_holding(file: pq.ParquetFile, where: Where) -> list[int]:
-    column, wanted = where[0], pa.chunked_array([list(where[1])], pa.string())
-    groups = range(file.num_row_groups)
-    found = (file.read_row_group(group, [column], use_threads=False)[column] for group in groups)
-    return [group for group, held in enumerate(found) if pc.any(among(held, wanted)).as_py()]
+def _masks(stream: pa.NativeFile, where: Where) -> dict[int, Column]:
+    """For each row group that holds wanted rows, which they are."""
+    (name, values), file = where, _open(stream)
+    column = file.read([name], use_threads=False)[name]
+    if len(values) > len(column):  # a hash table of the fewer is the quicker to build
+        values = as_texts(values).filter(among(as_texts(values), column))
+    wanted, masks, start = among(column, values), {}, 0
+    for group in range(file.num_row_groups):
+        mask = wanted.slice(start, file.metadata.row_group(group).num_rows)
+        if pc.any(mask).as_py():
+            masks[group] = mask
+        start += len(mask)
+    return masks

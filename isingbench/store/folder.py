@@ -1,10 +1,11 @@
 """A store: a folder of tables to which rows are only ever added."""
 
+import itertools
 import logging
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,8 @@ import pyarrow.compute as pc
 from isingbench.errors import BenchError, InputError
 from isingbench.outputs import flush_to_disk, is_store
 from isingbench.store import DEFAULT_FOLDER, VARIABLE, compaction, files, store_path
-from isingbench.store.records import FORMAT_VERSION, RECORDS, SCHEMAS, Mark, Record
+from isingbench.store.packing import among, as_texts, joined, without_repeats
+from isingbench.store.records import FORMAT_VERSION, PACKED, RECORDS, SCHEMAS, Mark, Record
 
 logger = logging.getLogger(__name__)
 R = TypeVar("R", bound=Record)
@@ -102,21 +104,33 @@ class Store:
         where: files.Where | None = None,
         *,
         retracted: bool = False,
+        packed: bool = False,
     ) -> pa.Table:
         """Each row once, with its id first. A damaged file is named, and the rest is read.
 
         Retracted runs, and the trials that rest on them, are left out unless they are asked for.
+        `packed` gives the table's `PACKED` columns in that form.
         """
         schema = SCHEMAS[table]
         names = list(dict.fromkeys([schema.names[0], *(columns or schema.names)]))
-        parts = list(self._parts(table, names, where, set()))
-        if not parts:
-            return pa.Table.from_batches([], schema).select(names)
-        rows = pa.concat_tables(parts)
-        rows = rows if len(parts) == 1 else files.without_repeats(rows)
+        shared = PACKED[table] if packed else ()
+        parts = self.parts(table, names, where and (where[0], as_texts(where[1])), shared)
+        if (rows := joined(parts, shared)) is None:
+            return joined([pa.Table.from_batches([], schema).select(names)], shared)
+        rows = without_repeats(rows)
         if not retracted and (withdrawn := self._withdrawn(table)):
-            rows = rows.filter(pc.invert(files.among(rows.column(0), withdrawn)))
+            rows = rows.filter(pc.invert(among(rows.column(0), withdrawn)))
         return rows
+
+    def parts(
+        self,
+        table: str,
+        columns: Sequence[str] | None = None,
+        where: files.Where | None = None,
+        packed: Collection[str] = (),
+    ) -> Iterator[pa.Table]:
+        """The stored rows, some thousands at a time. A row may come twice, or be retracted."""
+        return itertools.chain.from_iterable(self._files(table, columns, where, packed, set()))
 
     def marks(self) -> list[Mark]:
         """The tags and retractions that have not been undone, oldest first."""
@@ -128,8 +142,9 @@ class Store:
 
     def verify(self, table: str) -> tuple[int, int]:
         """Read all of a table, and count its files and rows."""
-        ids = [part.column(0).combine_chunks() for part in self._parts(table, None, None, set())]
-        rows = len(pa.chunked_array(ids, pa.string()).unique())
+        parts = self.parts(table, packed=PACKED[table])
+        ids = joined((part.select([0]) for part in parts), ())
+        rows = 0 if ids is None else len(without_repeats(ids))
         return len(files.list_files(self.path / table)), rows
 
     def compact(self) -> None:
@@ -142,17 +157,19 @@ class Store:
         """Add the rows of `other` that this store lacks, and count them by table."""
         added = dict.fromkeys(SCHEMAS, 0)
         for table, schema in SCHEMAS.items():
-            held = self.read(table, schema.names[:1], retracted=True).column(0).combine_chunks()
-            for part in other._parts(table, None, None, set()):
-                new = part.filter(pc.invert(pc.is_in(part.column(0), held)))
-                self.append(table, new)
-                held = pa.concat_arrays([held, *new.column(0).chunks])
-                added[table] += len(new)
+            held = self.read(table, schema.names[:1], retracted=True).column(0)
+            for parts in other._files(table, None, None, PACKED[table], set()):
+                if (rows := joined(parts, PACKED[table])) is not None:
+                    ids = rows.column(0)
+                    new = rows.filter(pc.invert(among(ids, held.filter(among(held, ids)))))
+                    self.append(table, new)
+                    held = pa.chunked_array([*held.chunks, *new.column(0).chunks], pa.string())
+                    added[table] += len(new)
         return added
 
     def _marks_in_force(self, columns: Sequence[str] | None) -> pa.Table:
         rows = self.read("marks", columns)
-        is_undone = files.among(rows["id"], rows["undoes"])
+        is_undone = among(rows["id"], rows["undoes"])
         return rows.filter(pc.and_not(rows["undoes"].is_null(), is_undone))
 
     def _withdrawn(self, table: str) -> list[str]:
@@ -163,7 +180,7 @@ class Store:
         ids = marks["run_id"].filter(marks["tag"].is_null())
         if table == "trials" and len(ids):
             trials = self.read(table, ["run_ids"], retracted=True)
-            rests = files.among(pc.list_flatten(trials["run_ids"]), ids)
+            rests = among(pc.list_flatten(trials["run_ids"]), ids)
             ids = trials["id"].take(pc.list_parent_indices(trials["run_ids"]).filter(rests))
         return list(ids.to_pylist())
 
@@ -171,30 +188,38 @@ class Store:
         """Number the rows by the clock, in microseconds, but after all that the table holds."""
         if (position := rows.schema.get_field_index("sequence")) < 0:
             return rows
-        for part in self._parts(table, ["sequence"], None, self._sequenced):
+        unseen = self._files(table, ["sequence"], None, (), self._sequenced)
+        for part in itertools.chain.from_iterable(unseen):
             self._last_sequence = max(self._last_sequence, pc.max(part["sequence"]).as_py() or 0)
         first = max(self._last_sequence + 1, time.time_ns() // 1000)
         self._last_sequence = first + len(rows) - 1
         return rows.set_column(position, "sequence", pa.array(range(first, first + len(rows))))
 
-    def _parts(
-        self, table: str, columns: Sequence[str] | None, where: files.Where | None, seen: set[Path]
-    ) -> Iterator[pa.Table]:
-        """The rows of each file that is not in `seen`, to which it is added."""
-        waiting = files.list_files(self.path / table) - seen
+    def _files(
+        self,
+        table: str,
+        columns: Sequence[str] | None,
+        where: files.Where | None,
+        packed: Collection[str],
+        seen: set[Path],
+    ) -> Iterator[Iterator[pa.Table]]:
+        """The parts of each file that is not in `seen`, to which it is added."""
+
+        def parts(path: Path) -> Iterator[pa.Table]:
+            try:
+                yield from files.read_file(path, columns, where, packed)
+            except FileNotFoundError:
+                return
+            except files.Damaged as error:
+                if path not in self._damaged:
+                    logger.warning("%s is damaged and was left out: %s", path, error)
+                self._damaged.add(path)
+
+        listed = files.list_files(self.path / table)
+        seen -= {path for path in seen - listed if path.parent.name == table}
+        waiting = listed - seen
         while waiting:
-            for path in sorted(waiting):
-                try:
-                    part = files.read_file(path, columns, where)
-                except FileNotFoundError:
-                    continue
-                except files.Damaged as error:
-                    if path not in self._damaged:
-                        logger.warning("%s is damaged and was left out: %s", path, error)
-                    self._damaged.add(path)
-                    continue
-                if part is not None:
-                    yield part
+            yield from map(parts, sorted(waiting))
             # Rows that a compaction moved meanwhile are in a merged file, written before they went.
             seen |= waiting
             unseen = files.list_files(self.path / table) - seen

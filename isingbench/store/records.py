@@ -257,3 +257,12 @@ DEFAULTS = {
     for table, kind in RECORDS.items()
 }
 """By table, the columns that a file may lack, and what they then read as."""
+_OF_ONE_RUN = {
+    *("run_id", "key", "seed", "seconds", "setup_seconds", "cpu_seconds", "cpu_share", "energy"),
+    *("time_to_best", "time_to_target", "mean_energy_per_spin", "std_energy_per_spin"),
+    *("objective", "metrics", "created_utc", "sequence"),
+}
+PACKED = {table: frozenset[str]() for table in RECORDS} | {
+    "runs": frozenset(f.name for f in SCHEMAS["runs"] if f.type != pa.bool_()) - _OF_ONE_RUN
+}
+"""By table, the columns whose values many rows share."""

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from isingbench.bench.results.counted import counted_runs
 from isingbench.bench.results.duel import duel
-from isingbench.bench.results.leaderboard import counted_runs, summarise
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.store.folder import Store
 from tests.bench.statistics.simulated import SOLVERS, exponents, mean_times, store_runs
 from tests.bench.statistics.test_ranks import ENERGIES, ranks

@@ -101,7 +101,7 @@ def test_a_reader_beside_32_writers_sees_every_row_that_was_reported(store):
 def test_a_reader_follows_rows_that_are_compacted_under_it(store):
     for row in "abcd":
         add(store, row)
-    parts = Store(store)._parts("runs", ["run_id"], None, set())
+    parts = Store(store).parts("runs", ["run_id"])
     first = next(parts)
     Store(store).compact()
     assert {row for part in (first, *parts) for row in part["run_id"].to_pylist()} == set("abcd")
@@ -192,5 +192,5 @@ def test_a_column_that_a_file_lacks_reads_as_null_and_an_unknown_one_is_kept(sto
     files.write_file(store / "runs", rows, "new")
     Store(store).compact()
     (file,) = (store / "runs").iterdir()
-    merged = files.read_file(file).sort_by("run_id")
+    merged = pa.concat_tables(files.read_file(file)).sort_by("run_id")
     assert (merged["energy"].to_pylist(), merged["later"].to_pylist()) == ([-1.5, None], [None, 7])

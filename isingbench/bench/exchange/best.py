@@ -26,10 +26,11 @@ def export_best(
     opened, folder = Store.to_read(store), Path(out).expanduser()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is no empty folder; give a new one")
-    runs = read_runs(opened, [*selection.COLUMNS, "energy", "proven", "seconds", "model_hash"])
-    runs = runs.filter(selection.matching(runs, problem, (), None, opened)).to_pandas()
-    found = runs[runs["energy"].notna()].sort_values(["energy", "seconds"])
-    best = found.drop_duplicates("model_hash").sort_values("problem")
+    runs = read_runs(opened, [*selection.COLUMNS, "energy", "seconds"])
+    chosen = selection.matching(runs, problem, (), None, opened)
+    found = runs.select(["run_id", "problem", "model_hash", "energy", "seconds"]).to_pandas()
+    found = found[chosen & found["energy"].notna()].sort_values(["energy", "seconds"])
+    best = found.drop_duplicates("model_hash").astype({"problem": str}).sort_values("problem")
     if best.empty:
         raise InputError(f"{opened.path} has no state of such a problem; first use bench run")
     table = pd.DataFrame([_written(load_run(run_id, opened), folder) for run_id in best["run_id"]])

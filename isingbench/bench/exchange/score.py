@@ -12,6 +12,7 @@ from isingbench.bench.planning.catalogue import Instance, ProblemLike, one_sourc
 from isingbench.bench.results import references
 from isingbench.problems.files.state_files import read_states
 from isingbench.store.folder import Store, StoreLike
+from isingbench.store.packing import unpacked
 
 
 def score(
@@ -64,5 +65,6 @@ def _reference(instance: Instance, store: Store) -> references.Reference:
     model = instance.model_hash
     runs = references.read_runs(store, references.REFERENCE_COLUMNS, ("model_hash", [model]))
     facts = {key: getattr(instance, key, None) for key in references.REFERENCE_COLUMNS}
+    runs = unpacked(runs)
     row = pa.Table.from_pylist([facts | {"known_optimum": instance.known.optimum}], runs.schema)
     return references.references(store, pa.concat_tables([runs, row]))[model]

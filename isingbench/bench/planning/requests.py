@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -20,6 +20,7 @@ from isingbench.errors import InputError
 from isingbench.outputs import check_outputs
 from isingbench.sources import digest
 from isingbench.store.folder import Store, oldest_first
+from isingbench.store.packing import slices, unpacked
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -97,23 +98,22 @@ def stored_answers(
     That is the latest finished run of its key whose dependencies are unchanged, if it went well.
     `machines` has the packages of each worker, by machine type.
     """
-    asking: dict[str, list[Request]] = defaultdict(list)
+    asking: dict[str, tuple[Request, ...]] = {}
     for request in requests:
-        for machine in machines:
-            asking[request.key(machine)].append(request)
+        for key in map(request.key, machines):
+            asking[key] = (*asking.get(key, ()), request)
     columns = ["key", "status", "machine", "dependencies", "cpu_share", "sequence"]
-    is_current, latest = _dependency_check(machines), {}
-    for run in oldest_first(store.read("runs", columns, ("key", asking))).to_pylist():
+    stored = oldest_first(store.read("runs", columns, ("key", asking), packed=True))
+    is_current, answers = _dependency_check(machines), {}
+    for run in (run for some in slices(stored, 1024) for run in unpacked(some).to_pylist()):
         for request in asking[run["key"]]:
             is_fair = request.budget.time_limit is None or not is_starved(run["cpu_share"] or 1)
             is_done = is_fair and run["status"] in FINISHED
             if is_done and is_current(request.setting, run["machine"], run["dependencies"]):
-                latest[request] = run
-    return {
-        request: run["run_id"]
-        for request, run in latest.items()
-        if run["status"] == ("skipped" if request.declined else "ok")
-    }
+                answers[request] = run["run_id"]
+                if run["status"] != ("skipped" if request.declined else "ok"):
+                    del answers[request]
+    return answers
 
 
 def _dependency_check(

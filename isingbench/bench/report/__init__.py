@@ -19,7 +19,8 @@ from isingbench.bench.report import (
 )
 from isingbench.bench.results import selection
 from isingbench.bench.results.comparison import labelled_rows
-from isingbench.bench.results.leaderboard import counted_runs, summarise
+from isingbench.bench.results.counted import counted_runs
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.bench.results.references import read_runs
 from isingbench.bench.results.scaling import scaling_of
 from isingbench.bench.suites import load_suite
@@ -28,6 +29,7 @@ from isingbench.errors import InputError, require_between
 from isingbench.outputs import create_text
 from isingbench.specs import as_list
 from isingbench.store.folder import Store, StoreLike
+from isingbench.store.packing import plain
 
 MAX_FIGURES = 100
 
@@ -54,11 +56,15 @@ def report(
     opened, path = Store.to_read(store), Path(out).expanduser() / "index.html"
     _check_replaceable(path)
     problems, solvers, tags, width = as_list(problem), as_list(solver), as_list(tag), inches(width)
-    runs = counted_runs(problems, solvers, suite, all_versions, tag=tags, store=opened)
+    runs = counted_runs(
+        problems, solvers, suite, all_versions, tag=tags, more=origins.COLUMNS, store=opened
+    )
     studies = _studies(problems, solvers, suite, tags, opened)
     sections = _sections(runs, studies, label, opened, figures)
     with create_text(path) as stream:
-        with_runs = set(runs["problem_hash"]) if problems or solvers or suite or tags else None
+        with_runs = (
+            set(runs["problem_hash"].unique()) if problems or solvers or suite or tags else None
+        )
         sections[-1:-1] = scans.scans(opened, figures, problems, with_runs)
         if suite is not None and load_suite(suite).compare == "papers":
             sections.insert(0, pictures.paper_results(runs, opened, figures > 0))
@@ -100,7 +106,7 @@ def _studies(
         names = store.read("trials", ["study"])["study"]
     else:
         runs = read_runs(store, ["study", *selection.COLUMNS])
-        names = runs["study"].filter(
+        names = plain(runs["study"]).filter(
             selection.matching(runs, problems, solvers, suite, store, tags)
         )
     return list(names.drop_null().unique().to_pylist())

@@ -8,7 +8,7 @@ import pandas as pd
 from isingbench.bench.report import glossary, origins
 from isingbench.bench.report.page import Section, Table
 from isingbench.bench.results.comparison import varied
-from isingbench.bench.results.leaderboard import RIVALS
+from isingbench.bench.results.counted import RIVALS
 from isingbench.bench.results.references import baselines, score
 from isingbench.bench.tables.cells import TextTable, budget_text, plain_rows
 from isingbench.bench.tables.runs import leaderboard_tables

@@ -4,21 +4,24 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
+from isingbench.arrays import Array
 from isingbench.bench.report.page import Section, Table
-from isingbench.bench.results.views import with_late_reasons
+from isingbench.bench.results.frames import lasts, numbered, plain, plain_frame
+from isingbench.bench.statistics.seeds import is_late, lateness
 from isingbench.bench.tables.cells import number
 from isingbench.sources import digest
 from isingbench.specs import Locator
 from isingbench.store.folder import Store
 
 MAX_ROWS = 200
-_COLUMNS = [
-    *("solver", "solver_spec", "problem", "version", "libraries", "git_commit", "git_dirty"),
-    *("machine", "cores", "threads", "jobs", "load", "reason", "created_utc", "sequence"),
-    *("time_limit", "time_to_best", "time_to_target"),
+COLUMNS = [
+    *("version", "libraries", "git_commit", "git_dirty", "cores", "jobs", "load", "reason"),
+    "created_utc",
 ]
+"""What it needs of the runs, beside what a leaderboard does."""
 
 
 def code_anchor(solver: str, code: str) -> str:
@@ -30,11 +33,8 @@ def failure_anchor(entry: int) -> str:
 
 
 def provenance(counted: pd.DataFrame, store: Store) -> Section:
-    """Of `counted_runs`."""
-    stored = with_late_reasons(store.read("runs", _COLUMNS, ("run_id", counted["run_id"].tolist())))
-    known = counted[["run_id", "entry", "missed"]].assign(code=counted["code"].astype(str))
-    runs = stored.to_pandas().astype({"run_id": object}).merge(known.astype({"run_id": object}))
-    runs = runs.sort_values("sequence", ascending=False)
+    """Of `counted_runs` with `COLUMNS`."""
+    runs = counted[::-1]
     section = Section(
         "provenance",
         "Provenance",
@@ -69,32 +69,41 @@ def _add(section: Section, title: str, frame: pd.DataFrame, anchors: Iterable[st
         section.leave_out(MAX_ROWS, f"rows of '{title}'", len(frame))
 
 
-def _counted(runs: pd.DataFrame, keys: list[str], **more: tuple[str, str]) -> pd.DataFrame:
-    groups = runs.groupby(keys, dropna=False, sort=False)
-    return groups.agg(runs=("run_id", "size"), **more).reset_index()
+def _counted(runs: pd.DataFrame, keys: list[str], groups: Array) -> pd.DataFrame:
+    """The keys of each of the `numbered` groups, and its count of runs."""
+    rows = runs[keys].iloc[lasts(groups)].pipe(plain_frame).reset_index(drop=True)
+    return rows.assign(runs=np.bincount(groups))
 
 
 def _machines(runs: pd.DataFrame) -> pd.DataFrame:
-    times = {"first (UTC)": ("created_utc", "min"), "last (UTC)": ("created_utc", "max")}
     keys = ["machine", "cores", "threads", "jobs"]
-    runs = runs.astype({"cores": "Int64", "jobs": "Int64"})  # a device's are not known
-    frame = _counted(runs, keys, load=("load", "median"), **times)
-    dates = {key: frame[key].dt.strftime("%Y-%m-%d %H:%M") for key in times}
-    return frame.assign(load=[number(load, ".1f") for load in frame["load"]], **dates)
+    groups = numbered(runs, keys)
+    # A device's cores and jobs are not known.
+    frame = _counted(runs, keys, groups).astype({"cores": "Int64", "jobs": "Int64"})
+    frame["load"] = [number(load, ".1f") for load in plain(runs["load"]).groupby(groups).median()]
+    for name, end in (("first (UTC)", "min"), ("last (UTC)", "max")):
+        frame[name] = runs["created_utc"].groupby(groups).agg(end).dt.strftime("%Y-%m-%d %H:%M")
+    return frame
 
 
 def _code(runs: pd.DataFrame) -> pd.DataFrame:
-    changed = runs["git_dirty"].eq(True).map({True: ", with changes", False: ""}).astype(str)
-    commits = runs["git_commit"].fillna("-").astype(str).str[:10] + changed
-    named = runs.assign(commit=commits, isingbench=runs["version"])
-    frame = _counted(named, ["solver", "code", "isingbench", "commit", "libraries"])
+    keys = ["solver", "code", "version", "git_commit", "git_dirty", "libraries"]
+    frame = _counted(runs, keys, numbered(runs, keys)).rename(columns={"version": "isingbench"})
+    changed = frame.pop("git_dirty").eq(True).map({True: ", with changes", False: ""}).astype(str)
+    frame.insert(3, "commit", frame.pop("git_commit").fillna("-").astype(str).str[:10] + changed)
     versions = (json.loads(text).items() for text in frame["libraries"])
     return frame.assign(libraries=[", ".join(map(" ".join, pairs)) for pairs in versions])
 
 
 def _failures(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each leaderboard row and reason. Late runs show the latest one's."""
-    failed = runs[runs["missed"].astype(bool)].assign(solver=lambda rows: rows["solver_spec"])
-    failed = failed.assign(kind=failed["reason"].str.replace(r"^late: .*", "", regex=True))
-    firsts = {"reason": ("reason", "first"), "latest": ("run_id", "first")}
-    return _counted(failed, ["entry", "problem", "solver", "kind"], **firsts).drop(columns="kind")
+    keys = ["entry", "problem", "solver_spec"]
+    more = ["reason", "run_id", "time_to_target", "time_to_best", "time_limit"]
+    failed = runs.loc[runs["missed"], keys + more]
+    groups = numbered(failed, [*keys, "reason"])
+    latest = failed.iloc[np.unique(groups, return_index=True)[1]].pipe(plain_frame)
+    arrivals = latest["time_to_target"].fillna(latest["time_to_best"])
+    is_own = latest["reason"].notna() | ~is_late(arrivals, latest["time_limit"])
+    reasons = latest["reason"].where(is_own, list(map(lateness, arrivals, latest["time_limit"])))
+    frame = _counted(failed, keys, groups).rename(columns={"solver_spec": "solver"})
+    return frame.assign(reason=reasons.to_numpy(), latest=latest["run_id"].to_numpy())

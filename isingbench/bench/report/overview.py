@@ -16,8 +16,8 @@ from isingbench.bench.report.boards import problem_anchor
 from isingbench.bench.report.page import Section, Table
 from isingbench.bench.results import targets
 from isingbench.bench.results.comparison import BUDGET, OTHERS, largest_groups_first
+from isingbench.bench.results.counted import RIVALS
 from isingbench.bench.results.duel import duel
-from isingbench.bench.results.leaderboard import RIVALS
 from isingbench.bench.results.summary import summary_table
 from isingbench.bench.tables.cells import budget_text, counted, number, plain_rows
 from isingbench.bench.tables.studies import with_interval

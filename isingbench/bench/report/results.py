@@ -19,7 +19,8 @@ from isingbench.bench.report.boards import MAX_ROWS
 from isingbench.bench.report.page import Section
 from isingbench.bench.results import comparison as comparisons
 from isingbench.bench.results.comparison import BUDGET
-from isingbench.bench.results.leaderboard import RIVALS
+from isingbench.bench.results.counted import RIVALS
+from isingbench.bench.results.frames import distinct
 from isingbench.bench.tables.cells import Row, budget_text, plain_rows
 from isingbench.bench.tables.studies import exponents_table
 from isingbench.errors import BenchError
@@ -91,7 +92,7 @@ def sizes(board: pd.DataFrame, runs: pd.DataFrame, order: Order, limit: int) -> 
         "bench run --problem penrose2:n=640/1195 --solver memetic --seeds 5",
     )
     rows, keys = comparisons.sized_families(board), ["figure", *BUDGET]
-    optima = runs.groupby("problem_hash", observed=True)["optimum_score"].first().to_dict()
+    optima = dict(distinct(runs, ["problem_hash", "optimum_score"]).itertuples(index=False))
     groups = list(itertools.islice(comparisons.largest_groups_first(rows, keys), limit))
     for group in groups:
         by_solver = group.groupby("solver_spec").agg(n=("rank", "size"), rank=("rank", "mean"))

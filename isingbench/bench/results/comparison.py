@@ -7,7 +7,8 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from isingbench.bench.results.leaderboard import counted_runs, summarise
+from isingbench.bench.results.counted import counted_runs
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.bench.statistics.seeds import MIN_SEEDS
 from isingbench.bench.tables.cells import Column, TextTable, budget_text, formatted, plain_rows
 from isingbench.bench.tables.labels import Labels, labelled, with_machines

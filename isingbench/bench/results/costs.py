@@ -8,6 +8,11 @@ from isingbench.bench.statistics.attempts import Attempts
 from isingbench.bench.statistics.seeds import Seeds
 
 
+def columns_for(cost: str) -> list[str]:
+    """What `counted_runs` must read beside its own."""
+    return [] if cost in ("wall", "cpu") else ["metrics"]
+
+
 def attempts(runs: pd.DataFrame, cost: str) -> dict[int, Attempts]:
     """By `entry` of `counted_runs`, for those whose runs recorded the cost.
 

@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from isingbench.bench.results import format_1, selection
+from isingbench.bench.results import selection
 from isingbench.bench.results.lookup import find_run
+from isingbench.bench.results.references import read_runs
 from isingbench.errors import InputError
 from isingbench.specs import as_list
-from isingbench.store.files import among
 from isingbench.store.folder import Store, StoreLike, oldest_first
+from isingbench.store.packing import among, plain, unpacked
 from isingbench.store.records import Mark
 
 MAX_TAG_LENGTH = 100
@@ -86,27 +88,28 @@ class _Choice:
             raise InputError("a run id or a filter is empty; give it a value, or leave it out")
         if not any(vars(self).values()):
             raise InputError("no runs are chosen; give their ids, or a filter such as --solver")
-        columns = [*_SHOWN, *selection.COLUMNS, *format_1.NEEDS, "machine", "code", "sequence"]
-        runs = oldest_first(format_1.upgraded(store.read("runs", columns, retracted=True), store))
+        columns = [*_SHOWN, *selection.COLUMNS, "machine", "code", "sequence"]
+        runs = read_runs(store, columns, retracted=True)
         mask = selection.matching(runs, self.problem, self.solver, self.suite, store, self.tag)
         if self.run_ids:
-            whole = set(runs["run_id"].to_pylist())
-            ids = [i if i in whole else find_run(i, store) for i in as_list(self.run_ids)]
-            mask &= among(runs["run_id"], ids).to_numpy()
+            given = as_list(self.run_ids)
+            whole = set(runs["run_id"].filter(among(runs["run_id"], given)).to_pylist())
+            ids = [i if i in whole else find_run(i, store) for i in given]
+            mask &= np.asarray(among(runs["run_id"], ids))
         if self.machine:
-            mask &= among(runs["machine"], [self.machine]).to_numpy()
+            mask &= np.asarray(among(runs["machine"], [self.machine]))
         if self.code:
-            mask &= pc.starts_with(runs["code"], self.code.removeprefix("@")).to_numpy()
+            mask &= np.asarray(pc.starts_with(plain(runs["code"]), self.code.removeprefix("@")))
         if not mask.any():
             raise InputError("no run agrees with all that was given; give fewer filters")
-        return runs.filter(mask)
+        return oldest_first(runs.select([*_SHOWN, "sequence"]).filter(mask))
 
 
 def _mark(
     runs: pa.Table, tag: str | None, reason: str | None, undo: bool, store: Store
 ) -> pd.DataFrame:
     """Add the marks, or the rows that undo them. `changed` is false where none was needed."""
-    frame = runs.select(_SHOWN).to_pandas()
+    frame = unpacked(runs.select(_SHOWN)).to_pandas()
     chosen = set(frame["run_id"])
     held = [mark for mark in store.marks() if mark.tag == tag and mark.run_id in chosen]
     if undo:

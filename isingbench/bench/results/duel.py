@@ -13,8 +13,9 @@ import pandas as pd
 
 from isingbench.arrays import Array
 from isingbench.bench.results.comparison import energy_rows
-from isingbench.bench.results.costs import attempts, no_cost
-from isingbench.bench.results.leaderboard import RIVALS, counted_runs, summarise
+from isingbench.bench.results.costs import attempts, columns_for, no_cost
+from isingbench.bench.results.counted import RIVALS, counted_runs
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.bench.statistics import paired
 from isingbench.bench.statistics.attempts import Attempts
 from isingbench.bench.statistics.ranks import DRIFT, Standings
@@ -41,7 +42,7 @@ def compare(
 ) -> pd.DataFrame:
     """One row: the wins, ties, losses and speed-up of the first solver against the second."""
     opened = Store.to_read(store)
-    parts = [_runs_of(spec, problem, suite, tag, opened) for spec in (first, second)]
+    parts = [_runs_of(spec, problem, suite, tag, cost, opened) for spec in (first, second)]
     # Each part numbers its own entries.
     parts = [runs.assign(entry=2 * runs["entry"] + side) for side, runs in enumerate(parts)]
     ours, theirs = (
@@ -61,11 +62,14 @@ def _runs_of(
     problem: str | Sequence[str],
     suite: str | Path | None,
     tag: str | Sequence[str],
+    cost: str,
     store: Store,
 ) -> pd.DataFrame:
     """`SPEC@HASH` is one version. Of files with one name, the one in the given folder is meant."""
     spec, version = _VERSION.sub("", text), _VERSION.search(text)
-    runs = counted_runs(problem, spec, suite, bool(version), tag=tag, store=store)
+    runs = counted_runs(
+        problem, spec, suite, bool(version), tag=tag, more=columns_for(cost), store=store
+    )
     if version:
         return runs[runs["code"].astype(str).str.startswith(version[1])]
     own = runs["solver_source"] == str(Locator.parse(split_spec(spec)[0]).resolved())

@@ -7,22 +7,35 @@ solver, and an exact Tc for any lattice with equal couplings.
 import itertools
 import json
 import math
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from isingbench.arrays import Floats
 from isingbench.bench.planning.catalogue import Instance, Source, is_built_in, sources
 from isingbench.bench.planning.stored_problems import stored_problem
+from isingbench.bench.results.frames import distinct, lasts, numbered
 from isingbench.errors import BenchError
 from isingbench.problems.interface import FAMILIES
 from isingbench.sources import digest
 from isingbench.specs import Locator, format_spec, split_spec
 from isingbench.store.folder import Store
+from isingbench.store.packing import (
+    Column,
+    among,
+    gathered,
+    mapped,
+    numbers,
+    pack,
+    plain,
+    replaced,
+)
 from isingbench.store.records import SCHEMAS
 
 NEEDS = (
@@ -30,6 +43,7 @@ NEEDS = (
     *("target", "tolerance", "status", "seconds"),
 )
 """The columns that `upgraded` reads."""
+_ALSO_READ = ("run_id", "tc_error", "solver_spec", "code", "time_to_best", "time_to_target")
 _FACTS = (
     *("tolerance", "unresolved", "tc_exact", "objective_scale", "published_energy"),
     *("known_optimum", "family", "family_params", "ensemble", "size"),
@@ -43,41 +57,41 @@ def summing_error(instance: Instance) -> float:
 
 
 def upgraded(runs: pa.Table, store: Store) -> pa.Table:
-    """`runs`, with each column that it has brought up to date."""
+    """Packed `runs`, with each column that it has brought up to date."""
     if not runs["source_code"].null_count:
         return runs
-    is_old = runs["source_code"].is_null().combine_chunks()
-    old = runs.filter(is_old)
-    places = pc.binary_join_element_wise(old["problem_hash"], old["problem"], " ")
-    distinct = places.unique()
-    schema = pa.schema([SCHEMAS["runs"].field(name) for name in _FACTS])
-    facts = [_facts(place, store) for place in distinct.to_pylist()]
-    table = pa.Table.from_pylist(facts, schema).take(pc.index_in(places, distinct))
-    new: dict[str, Any] = dict(zip(_FACTS, table.columns, strict=True))
-    new["tc_exact"] = pc.if_else(pc.equal(old["task"], "ground-state"), None, new["tc_exact"])
-    new["task"] = pc.if_else(pc.equal(old["solver"], "toggle"), "toggling", old["task"])
-    energy, tolerance = old["energy"].to_numpy(), new["tolerance"].to_numpy()
-    closed = energy <= old["lower_bound"].to_numpy() + tolerance
-    new["proven"] = pa.array(closed & new["unresolved"].is_null().to_numpy(), mask=np.isnan(energy))
-    new["status"] = pc.if_else(pc.greater_equal(old["seconds"], 0), old["status"], "failed")
-    if "tc_error" in runs.column_names:  # the tutorial's left out the bias of one small lattice
-        is_tutorial = pc.match_substring_regex(old["solver_spec"], "^classifier:.*preset=tutorial")
-        new["tc_error"] = pc.if_else(is_tutorial, None, old["tc_error"])
-    new["target"] = _targets(old)
-    if "code" in runs.column_names:
-        new["source_code"] = _source_codes(old, store)
-    if "time_to_best" in runs.column_names:
-        traces = store.read("states", ["trace_seconds", "trace_energies"])
-        traces = traces.take(pc.index_in(old["run_id"], traces["run_id"].combine_chunks()))
-        for column, level in (("time_to_best", old["energy"]), ("time_to_target", new["target"])):
-            if column in runs.column_names:
-                reached = _first_reached(traces, np.asarray(level) + tolerance)
-                new[column] = pc.if_else(traces["run_id"].is_valid(), reached, old[column])
-    for name in new.keys() & runs.column_names:
-        values = pa.chunked_array([new[name]] if isinstance(new[name], pa.Array) else new[name])
-        column = pc.replace_with_mask(runs[name].combine_chunks(), is_old, values.combine_chunks())
-        runs = runs.set_column(runs.schema.get_field_index(name), name, column)
+    is_old = np.asarray(runs["source_code"].is_null())
+    old = runs.select([name for name in runs.column_names if name in {*NEEDS, *_ALSO_READ}])
+    for name, values in _changes(old if is_old.all() else old.filter(is_old), store):
+        if name in runs.column_names:
+            column = replaced(runs[name], is_old, values)
+            runs = runs.set_column(runs.schema.get_field_index(name), name, column)
     return runs
+
+
+def _changes(old: pa.Table, store: Store) -> Iterator[tuple[str, Column]]:
+    def changed(column: Column, where: Column, value: object) -> Column:
+        mask, kind = np.asarray(where.fill_null(False)), plain(column[:0]).type
+        return replaced(column, mask, pa.repeat(pa.scalar(value, kind), int(mask.sum())))
+
+    facts = _facts_by_run(old, store)
+    facts["tc_exact"] = changed(facts["tc_exact"], among(old["task"], ["ground-state"]), None)
+    yield from facts.items()
+    yield "task", changed(old["task"], among(old["solver"], ["toggle"]), "toggling")
+    energy, tolerance = old["energy"].to_numpy(), numbers(facts["tolerance"])
+    closed = energy <= numbers(old["lower_bound"]) + tolerance
+    closed &= np.asarray(facts["unresolved"].is_null())
+    yield "proven", pa.array(closed, mask=np.isnan(energy))
+    yield "status", changed(old["status"], pc.invert(pc.greater_equal(old["seconds"], 0)), "failed")
+    if "tc_error" in old.column_names:  # the tutorial's left out the bias of one small lattice
+        is_tutorial = partial(pc.match_substring_regex, pattern="^classifier:.*preset=tutorial")
+        yield "tc_error", changed(old["tc_error"], mapped(old["solver_spec"], is_tutorial), None)
+    yield "target", pa.array(target := _targets(old), from_pandas=True)
+    if "code" in old.column_names:
+        yield "source_code", mapped(old["code"], partial(_source_codes, store=store))
+    if "time_to_best" in old.column_names:
+        levels = {"time_to_best": energy + tolerance, "time_to_target": target + tolerance}
+        yield from _first_reached(old, levels, store)
 
 
 def source_of(problem_hash: str, label: str, store: Store) -> Source:
@@ -90,34 +104,40 @@ def source_of(problem_hash: str, label: str, store: Store) -> Source:
     return Source(label, partial(stored_problem, problem_hash, store))
 
 
-def _targets(old: pa.Table) -> pa.Array:
+def _targets(old: pa.Table) -> Floats:
     """Undo the rounding of `--target optimum`, which was to a sixteenth of the old tolerance."""
-    lowest = old.group_by("problem_hash").aggregate([("energy", "min")])
-    rows = pc.index_in(old["problem_hash"], lowest["problem_hash"].combine_chunks())
-    optimum, target = lowest["energy_min"].take(rows).to_numpy(), old["target"].to_numpy()
-    is_optimum = abs(target - optimum) <= old["tolerance"].to_numpy() / 32
-    return pa.array(np.where(is_optimum, optimum, target), from_pandas=True)
+    problems, target = pack(old["problem_hash"]).indices.to_numpy(), numbers(old["target"])
+    lowest = np.full(int(problems.max()) + 1, np.nan)
+    np.fmin.at(lowest, problems, old["energy"].to_numpy())
+    is_optimum = abs(target - lowest[problems]) <= numbers(old["tolerance"]) / 32
+    return np.where(is_optimum, lowest[problems], target)
 
 
-def _source_codes(old: pa.Table, store: Store) -> pa.Array:
+def _source_codes(codes: pa.Array, store: Store) -> pa.Array:
     """`code` was the source's hash, hashed again with the versions of any declared libraries."""
-    rows = store.read("runs", ["solver", "code", "libraries"], retracted=True).drop_columns(
-        "run_id"
-    )
+    names = ["solver", "code", "libraries"]
+    parts = gathered(store.parts("runs", names, packed=names))
+    rows = pd.concat(distinct(part.to_pandas(), names).astype(str) for part in parts)
     of_source: dict[str, str] = {}
-    codes = old["code"].unique()
-    for _, theirs in rows.to_pandas().drop_duplicates().groupby("solver"):
+    for _, theirs in rows.groupby("solver"):
         for text, source in itertools.product(set(theirs["libraries"]), set(theirs["code"])):
             # A declared library was one of those that every run recorded, or came after them.
             versions = list(json.loads(text).values())
             declared = [versions[n:][:count] for n in range(len(versions)) for count in (1, None)]
             of_source |= {digest(source, some)[:12]: source for some in declared}
-    sources = pa.array([of_source.get(code, code) for code in codes.to_pylist()])
-    return sources.take(pc.index_in(old["code"], codes))
+    return pa.array([of_source.get(code, code) for code in codes.to_pylist()])
 
 
-def _facts(place: str, store: Store) -> dict[str, Any]:
-    problem_hash, _, label = place.partition(" ")
+def _facts_by_run(old: pa.Table, store: Store) -> dict[str, Column]:
+    places = old.select(["problem_hash", "problem"]).to_pandas()
+    place = numbered(places, list(places))
+    pairs = places.iloc[lasts(place)].itertuples(index=False)
+    found = [_facts(problem_hash, label, store) for problem_hash, label in pairs]
+    table = pa.Table.from_pylist(found, pa.schema(map(SCHEMAS["runs"].field, _FACTS)))
+    return {name: pack(table[name]).take(place) for name in _FACTS}
+
+
+def _facts(problem_hash: str, label: str, store: Store) -> dict[str, Any]:
     try:
         instance = Instance.of(source_of(problem_hash, label, store))
     except BenchError:
@@ -156,11 +176,20 @@ def _value(text: str) -> Any:
     return text
 
 
-def _first_reached(traces: pa.Table, levels: Floats) -> pa.Array:
-    """When each trace first fell to its level; null if it never did."""
-    seconds, energies = (traces[f"trace_{key}"].combine_chunks() for key in ("seconds", "energies"))
-    run = pc.list_parent_indices(energies).to_numpy()
-    low = energies.flatten().to_numpy() <= levels[run]
-    first = np.full(len(levels), np.inf)
-    np.minimum.at(first, run[low], seconds.flatten().to_numpy()[low])
-    return pa.array(first, mask=np.isinf(first))
+def _first_reached(
+    old: pa.Table, levels: Mapping[str, Floats], store: Store
+) -> Iterator[tuple[str, Column]]:
+    """By column, when each run's trace first fell to its level. Without a trace it is kept."""
+    times = {name: old[name].to_numpy().copy() for name in levels if name in old.column_names}
+    parts = store.parts("states", ["run_id", "trace_seconds", "trace_energies"])
+    # Each lot is looked for among all the runs, so there are only a few.
+    for traces in gathered(parts, len(old) // 8):
+        place = pc.index_in(old["run_id"], traces["run_id"]).fill_null(-1).to_numpy()
+        runs = np.flatnonzero(place >= 0)
+        theirs = traces.select(["trace_seconds", "trace_energies"]).take(place[runs])
+        seconds, energies = (pc.list_flatten(column).to_numpy() for column in theirs.columns)
+        run = runs[pc.list_parent_indices(theirs["trace_energies"]).to_numpy()]
+        for name, first in times.items():
+            first[runs], low = np.nan, energies <= levels[name][run]
+            np.fmin.at(first, run[low], seconds[low])
+    return ((name, pa.array(first, from_pandas=True)) for name, first in times.items())

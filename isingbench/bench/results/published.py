@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def announce_records(runs: pd.DataFrame, instances: Iterable[Instance], store: Store) -> None:
     """Warn of each model on which the best of `runs` beats all that is published."""
     imported, by_model = imported_values(store), {each.model_hash: each for each in instances}
-    for run in _best(runs):
+    for run in _best(runs, True):
         instance = by_model[run.model_hash]
         given = instance.published_energy, imported.get(run.model_hash)
         values = [value for value in given if value is not None]
@@ -32,7 +32,7 @@ def announce_records(runs: pd.DataFrame, instances: Iterable[Instance], store: S
 def recall_records(runs: pd.DataFrame, known: Mapping[str, Reference]) -> None:
     """The same for a table of results, which has the runs' columns and not their problems."""
     models = [model for model, each in known.items() if each.energy < each.published < math.inf]
-    for run in _best(runs[runs["model_hash"].isin(models) & runs["unresolved"].isna()]):
+    for run in _best(runs, runs["model_hash"].isin(models) & runs["unresolved"].isna()):
         objective, reference = None, known[run.model_hash]
         if pd.notna(run.objective_scale) and pd.notna(run.objective):
             shift = run.objective - run.objective_scale * run.energy
@@ -41,9 +41,11 @@ def recall_records(runs: pd.DataFrame, known: Mapping[str, Reference]) -> None:
         _announce(run.problem, run.run_id, claim)
 
 
-def _best(runs: pd.DataFrame) -> Iterable[Any]:
-    ordered = runs.dropna(subset="energy").sort_values("energy", kind="stable")
-    return list(ordered.drop_duplicates("model_hash").itertuples())
+def _best(runs: pd.DataFrame, counts: pd.Series | bool) -> Iterable[Any]:
+    """The lowest run on each model, of those that count."""
+    found = runs.loc[runs["energy"].notna() & counts, ["energy", "model_hash"]]
+    best = found.sort_values("energy", kind="stable").drop_duplicates("model_hash")
+    return list(runs.loc[best.index].itertuples())
 
 
 def _announce(label: str, run_id: str, claim: str | None) -> None:

@@ -17,8 +17,9 @@ from isingbench.bench.results import format_1
 from isingbench.bench.results.baseline import PROTOCOL
 from isingbench.bench.running.context import rounding_of
 from isingbench.scores import delta_over_sigma
-from isingbench.store.files import Where, among
+from isingbench.store.files import Where
 from isingbench.store.folder import Store, oldest_first
+from isingbench.store.packing import Column, among, unpacked
 from isingbench.store.records import SCHEMAS, Baseline, Name
 
 SHIPPED_FILE = Path(__file__).with_name("references.json")
@@ -76,12 +77,16 @@ def score(energy: Any, n_spins: Any, tolerance: Any, mu: Any, sigma: Any) -> Any
 
 
 def read_runs(
-    store: Store, columns: Sequence[str] | None = None, where: Where | None = None
+    store: Store,
+    columns: Sequence[str] | None = None,
+    where: Where | None = None,
+    *,
+    retracted: bool = False,
 ) -> pa.Table:
-    """Stored runs, of whichever format, with at least these columns."""
-    return format_1.upgraded(
-        store.read("runs", columns and [*columns, *format_1.NEEDS], where), store
-    )
+    """Stored runs, of whichever format, with at least these columns. They are packed."""
+    names = columns and [*columns, *format_1.NEEDS]
+    runs = store.read("runs", names, where, retracted=retracted, packed=True)
+    return format_1.upgraded(runs, store)
 
 
 @cache
@@ -99,7 +104,10 @@ def references(store: Store, runs: pa.Table) -> dict[str, Reference]:
     extremes += [("tolerance", "max"), ("unresolved", "count"), ("n_spins", "max")]
     extremes += [("published_energy", "min")]
     published = list(imported_values(store).items())
-    for row in runs.group_by("model_hash").aggregate(extremes).to_pylist():
+    facts = [name for name in REFERENCE_COLUMNS if name != "energy"]
+    kinds = runs.group_by(facts, use_threads=False).aggregate([("energy", "min")])
+    kinds = unpacked(kinds).rename_columns({"energy_min": "energy"})
+    for row in kinds.group_by("model_hash", use_threads=False).aggregate(extremes).to_pylist():
         if row["published_energy_min"] is not None:
             published.append((row["model_hash"], row["published_energy_min"]))
         optima = row["known_optimum_distinct"]
@@ -141,7 +149,7 @@ def references_of(store: Store, models: Collection[str]) -> dict[str, Reference]
 
 
 def new_contradictions(
-    store: Store, models: Collection[str], run_ids: Collection[str]
+    store: Store, models: Collection[str], run_ids: Collection[str] | Column
 ) -> dict[str, Reference]:
     """The models on which these runs refute a bound, or claim one that is refuted."""
     runs = read_runs(store, REFERENCE_COLUMNS, ("model_hash", models))
@@ -150,7 +158,7 @@ def new_contradictions(
         return {}
     is_new = among(runs["run_id"], run_ids)
     before = references(store, runs.filter(pc.invert(is_new)))
-    claimed = set(runs["lower_bound"].filter(is_new).to_pylist())
+    claimed = set(runs["lower_bound"].filter(is_new).unique().to_pylist())
     return {
         model: reference
         for model, reference in after.items()

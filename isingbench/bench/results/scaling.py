@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from isingbench.bench.results.comparison import against_the_best, energy_rows
-from isingbench.bench.results.costs import attempts, no_cost
+from isingbench.bench.results.costs import attempts, columns_for, no_cost
+from isingbench.bench.results.counted import counted_runs
 from isingbench.bench.results.curves import Question, curves
-from isingbench.bench.results.leaderboard import counted_runs, summarise
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.bench.statistics.attempts import Attempts
 from isingbench.bench.statistics.seeds import MIN_SEEDS
 from isingbench.bench.tables.cells import Row, TextTable, counted, plain_rows
@@ -44,7 +45,8 @@ def scaling(
     """
     question, opened = Question(model, quantile, cost, min_spins), Store.to_read(store)
     chosen = [
-        counted_runs(problem, one, suite, tag=tag, store=opened) for one in as_list(solver) or [()]
+        counted_runs(problem, one, suite, tag=tag, more=columns_for(cost), store=opened)
+        for one in as_list(solver) or [()]
     ]
     # Each --solver is a curve of its own, so that two of them can hold a parameter apart.
     boards = list(map(summarise, chosen))

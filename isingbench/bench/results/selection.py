@@ -14,8 +14,8 @@ from isingbench.errors import InputError, unknown
 from isingbench.problems.interface import FAMILIES
 from isingbench.solvers.interface import SOLVERS
 from isingbench.specs import Locator, as_list, patterns, split_spec, typed_values
-from isingbench.store.files import among
 from isingbench.store.folder import Store
+from isingbench.store.packing import among, numbers
 
 COLUMNS = (
     *("problem", "problem_hash", "model_hash", "family", "family_params"),
@@ -119,7 +119,7 @@ def _of_suite(runs: pa.Table, suite: str | Path, store: Store) -> Array:
     from isingbench.bench.planning.grid import suite_grids
 
     mask = np.zeros(len(runs), bool)
-    limits = runs["time_limit"].fill_null(0).to_numpy()
+    limits = np.nan_to_num(numbers(runs["time_limit"]))
     for grid in suite_grids(suite):
         inside = _on(runs, grid.problems, store)
         inside &= np.isin(limits, [limit or 0 for limit in grid.time_limits])

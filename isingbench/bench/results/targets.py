@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from isingbench.arrays import Floats
 from isingbench.bench.results.comparison import against_the_best, labelled_rows
-from isingbench.bench.results.leaderboard import counted_runs, summarise
+from isingbench.bench.results.counted import counted_runs
+from isingbench.bench.results.frames import plain
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.bench.statistics.seeds import Seeds
 from isingbench.bench.tables.labels import Labels
 from isingbench.errors import BenchError, InputError
@@ -117,12 +119,12 @@ def _first_times(runs: pd.DataFrame, store: Store) -> Floats:
         raise BenchError("the store has lost their traces; run: bench store verify")
     seconds, energies = (traces[f"trace_{key}"].combine_chunks() for key in ("seconds", "energies"))
     run = pd.Index(ids).get_indexer(traces["run_id"].to_pylist())[pc.list_parent_indices(energies)]
-    reference = runs["reference_energy"].to_numpy()
-    above = energies.flatten().to_numpy() - (reference + runs["tolerance"].to_numpy())[run]
+    reference = plain(runs["reference_energy"]).to_numpy()
+    above = energies.flatten().to_numpy() - (reference + plain(runs["tolerance"]).to_numpy())[run]
     hardest = np.searchsorted(-GAPS, -above / np.where(reference, abs(reference), 1)[run], "right")
     # Column k has the first state that meets k targets. It also meets the easier ones.
     times = np.full((len(runs), len(GAPS) + 1), np.inf)
     np.minimum.at(times, (run, hardest), seconds.flatten().to_numpy())
     times = np.minimum.accumulate(times[:, :0:-1], axis=1)[:, ::-1]
     times[runs["missed"].to_numpy()] = np.inf
-    return np.asarray(times * runs["time_scale"].to_numpy()[:, None])
+    return np.asarray(times * plain(runs["time_scale"]).to_numpy()[:, None])

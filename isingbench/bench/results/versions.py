@@ -6,9 +6,11 @@ from collections import defaultdict
 from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from isingbench.bench.planning.methods import source_code_on_disk
+from isingbench.bench.results.frames import categories, distinct, lasts, numbered
 from isingbench.bench.running.dependencies import Snapshot
 from isingbench.sources import digest
 from isingbench.specs import Locator
@@ -22,7 +24,7 @@ def told_apart(runs: pd.DataFrame) -> pd.Series:
     Runs need not have seen the same things. They are one version unless they disagree on one.
     """
     keys = [*_SETTING, "code"]
-    seen = runs[[*keys, "dependencies"]].drop_duplicates(keep="last")
+    seen = distinct(runs, [*keys, "dependencies"])
     renamed: dict[tuple[str, ...], str] = {}
     for key, theirs in seen[seen.duplicated(keys, keep=False)].groupby(keys, observed=True):
         versions: list[dict[str, str]] = []
@@ -38,15 +40,20 @@ def told_apart(runs: pd.DataFrame) -> pd.Series:
             renamed |= {(*key, text): digest(key[-1], v)[:12] for text, v in chosen.items()}
     if not renamed:
         return runs["code"]
-    every = runs[[*keys, "dependencies"]].itertuples(index=False, name=None)
-    return pd.Series([renamed.get(run, run[-2]) for run in every], runs.index, "category")
+    kind = numbered(runs, list(seen))
+    every = runs[list(seen)].iloc[lasts(kind)].itertuples(index=False, name=None)
+    return pd.Series(categories([renamed.get(run, run[-2]) for run in every], kind), runs.index)
 
 
-def newest_entries(runs: pd.DataFrame) -> set[int]:
-    """The leaderboard rows of the code that is on disk, if that has run, or else of the last."""
+def older_entries(runs: pd.DataFrame) -> set[int]:
+    """The leaderboard rows of all code but that on disk, if that has run, or else the last."""
     version = ["solver_source", "source_code", "code", "dependencies"]
-    distinct = runs[[*_SETTING, "problem_hash", "entry", *version]]
-    rows = list(distinct.drop_duplicates(keep="last").itertuples(index=False))
+    kinds = distinct(runs, [*_SETTING, "problem_hash", "entry", *version])
+    solvers = numbered(kinds, ["problem_hash", "solver_source"])
+    versions_of = np.bincount(solvers[lasts(numbered(kinds, ["problem_hash", *version[:3]]))])
+    # A row whose solver's file has moved is kept if it is the newest in either place.
+    settled = set(kinds["entry"][versions_of[solvers] == 1])
+    rows = list(kinds[versions_of[solvers] > 1].itertuples(index=False))
     by_solver: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for row in rows:
         by_solver[row.problem_hash, row.solver_source].append(row)
@@ -65,7 +72,7 @@ def newest_entries(runs: pd.DataFrame) -> set[int]:
                 matches = snapshot(Locator.parse(source).file).matches
                 current = [r for r in versions if matches(json.loads(r.dependencies))] or versions
             entries |= {row.entry for row in versions if row.code == current[-1].code}
-    if len(entries) < len({row.entry for row in rows}):
-        older = "runs of solvers' older code are left out; --all-versions shows them"
-        logging.getLogger(__name__).info(older)
-    return entries
+    if older := {row.entry for row in rows} - entries - settled:
+        advice = "runs of solvers' older code are left out; --all-versions shows them"
+        logging.getLogger(__name__).info(advice)
+    return older

@@ -3,19 +3,31 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from isingbench.bench.results import format_1
-from isingbench.bench.results.references import baselines, score
+from isingbench.arrays import Array
+from isingbench.bench.results.frames import as_series, json_reader
+from isingbench.bench.results.references import baselines, read_runs, score
 from isingbench.bench.statistics.seeds import is_late, is_starved, lateness
 from isingbench.errors import BenchError
 from isingbench.store.files import Where
 from isingbench.store.folder import Store, StoreLike
+from isingbench.store.packing import (
+    Column,
+    as_columns,
+    as_texts,
+    mapped,
+    numbers,
+    plain,
+    replaced,
+    slices,
+)
 from isingbench.store.records import SCHEMAS
 
 _FIRST_COLUMNS = [
@@ -55,52 +67,61 @@ def query(sql: str, *, store: StoreLike = None) -> pd.DataFrame:
 def scored(runs: pa.Table, store: Store) -> pa.Table:
     """`runs` with `energy_per_spin`, `delta_over_sigma` and `starved`."""
     known = _baselines_in_force(store)
-    theirs = known.take(pc.index_in(runs["model_hash"], known["model_hash"].combine_chunks()))
-    energy, n_spins, tolerance = (runs[c].to_numpy() for c in ("energy", "n_spins", "tolerance"))
-    mu, sigma = theirs["mu"].to_numpy(), theirs["sigma"].to_numpy()
-    derived = {
-        "energy_per_spin": energy / n_spins,
-        "delta_over_sigma": score(energy, n_spins, tolerance, mu, sigma),
-        "starved": is_starved(runs["cpu_share"].to_numpy()),
-    }
-    for name, values in derived.items():
-        runs = runs.append_column(name, pa.array(values, from_pandas=True))
-    return runs
+    models = known["model_hash"].combine_chunks()
+    places = mapped(runs["model_hash"], lambda hashes: pc.index_in(hashes, models))
+    terms = runs.select(["energy", "n_spins", "tolerance", "cpu_share"])
+    parts = []
+    for some in slices(terms.append_column("baseline", places)):
+        energy, n_spins, tolerance, cpu_share = map(numbers, some.columns[:4])
+        mu, sigma = (numbers(known[name].take(some["baseline"])) for name in ("mu", "sigma"))
+        derived = {
+            "energy_per_spin": energy / n_spins,
+            "delta_over_sigma": score(energy, n_spins, tolerance, mu, sigma),
+            "starved": is_starved(cpu_share),
+        }
+        parts.append(pa.table({k: pa.array(v, from_pandas=True) for k, v in derived.items()}))
+    return pa.table(as_columns(runs) | as_columns(pa.concat_tables(parts)))
 
 
-def runs_frame(store: Store, run_ids: Sequence[str]) -> pd.DataFrame:
+def runs_frame(store: Store, run_ids: Sequence[str] | Column) -> pd.DataFrame:
     """These runs, in this order, with their JSON columns as dicts."""
-    runs = _whole_runs(store, ("run_id", run_ids))
-    order = pc.index_in(pa.array(run_ids, pa.string()), runs["run_id"].combine_chunks())
+    wanted = as_texts(run_ids)
+    columns = as_columns(_whole_runs(store, ("run_id", wanted)))
+    order = pc.index_in(wanted, columns["run_id"])
     if order.null_count:
         raise BenchError("a recorded run cannot be read back; run: bench store verify")
-    runs = runs.take(order)
-    frame = runs.to_pandas()
-    for column in ("toggles", "curves"):
-        frame[column] = runs[column].to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    frame["tags"] = pd.Series(runs["tags"].to_pylist(), dtype=object)
     shared = cache(json.loads)  # thousands of runs have the same libraries and dependencies
-    for column in ("params", "metrics", "family_params", "libraries", "dependencies"):
-        read = json.loads if column in ("params", "metrics") else shared
-        texts = runs[column].to_pylist()
-        frame[column] = pd.Series([text and read(text) for text in texts], dtype=object)
-    return frame
+    readers: dict[str, Callable[[Any], Any]] = {"tags": list}
+    readers |= dict.fromkeys(("params", "metrics"), json_reader())
+    readers |= dict.fromkeys(("family_params", "libraries", "dependencies"), shared)
+    frame = {}
+    for name in list(columns):
+        pa.default_memory_pool().release_unused()
+        column = columns.pop(name).take(order)
+        if read := readers.get(name):
+            values = (value for some in slices(column) for value in plain(some).to_pylist())
+            frame[name] = pd.Series([value and read(value) for value in values], dtype=object)
+        elif name in ("toggles", "curves"):
+            frame[name] = plain(column).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        else:
+            frame[name] = as_series(column)
+    return pd.DataFrame(frame, copy=False)
 
 
-def with_late_reasons(runs: pa.Table) -> pa.Table:
+def _with_late_reasons(runs: pa.Table) -> pa.Table:
     """`runs`, in which one that ended well but counts as a miss for being late says so."""
     arrivals = pc.coalesce(runs["time_to_target"], runs["time_to_best"]).to_numpy()
-    limits = runs["time_limit"].to_numpy()
+    limits = numbers(runs["time_limit"])
     late = is_late(arrivals, limits) & runs["reason"].is_null().to_numpy()
     texts = pa.array(map(lateness, arrivals[late], limits[late]), pa.string())
-    reasons = pc.replace_with_mask(runs["reason"].combine_chunks(), pa.array(late), texts)
+    reasons = replaced(runs["reason"], late, texts)
     return runs.set_column(runs.schema.get_field_index("reason"), "reason", reasons)
 
 
 def _whole_runs(store: Store, where: Where | None) -> pa.Table:
     """Runs with all their stored and derived columns, the retracted ones included."""
-    runs = format_1.upgraded(store.read("runs", None, where, retracted=True), store)
-    runs = _with_marks(with_late_reasons(scored(runs, store)), store)
+    runs = read_runs(store, None, where, retracted=True)
+    runs = _with_marks(_with_late_reasons(scored(runs, store)), store)
     return runs.select(list(dict.fromkeys([*_FIRST_COLUMNS, *runs.column_names])))
 
 
@@ -128,6 +149,6 @@ def _baselines_in_force(store: Store) -> pa.Table:
     return pa.Table.from_pylist(list(map(vars, baselines(store).values())), schema)
 
 
-def mark_cached(runs: pd.DataFrame, cached: bool | Sequence[bool]) -> None:
+def mark_cached(runs: pd.DataFrame, cached: bool | Sequence[bool] | Array) -> None:
     """Say, beside each run's status, whether the store held it already."""
     runs.insert(runs.columns.get_loc("status") + 1, "cached", cached)

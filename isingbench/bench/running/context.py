@@ -29,7 +29,7 @@ MAX_THREADS = 1024
 MAX_KEPT_SPINS = 2**30
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class RunBudget:
     """The seed, the cores and the stopping conditions of one run."""
 

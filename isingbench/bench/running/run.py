@@ -1,19 +1,22 @@
 """`run`: do the part of a grid that the store lacks, and return all of it."""
 
-import itertools
 import json
 import logging
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from isingbench.arrays import Array
 from isingbench.bench.planning.catalogue import Instance, ProblemLike
 from isingbench.bench.planning.grid import Grid, Target, parse_shard, suite_grids
 from isingbench.bench.planning.methods import SolverLike
 from isingbench.bench.planning.requests import Request, check_files, stored_answers
+from isingbench.bench.results.frames import as_series
 from isingbench.bench.results.published import announce_records
 from isingbench.bench.results.references import baselines, new_contradictions
 from isingbench.bench.results.views import mark_cached, runs_frame
@@ -24,6 +27,7 @@ from isingbench.errors import BenchError, InputError
 from isingbench.solvers.interface import Solver
 from isingbench.specs import as_list
 from isingbench.store.folder import Store, StoreLike
+from isingbench.store.packing import Column, pack
 from isingbench.store.records import Record, Run
 
 logger = logging.getLogger(__name__)
@@ -42,6 +46,17 @@ class Contradiction(BenchError):
     def __init__(self, message: str, runs: pd.DataFrame) -> None:
         super().__init__(message)
         self.runs = runs
+
+
+@dataclass(frozen=True)
+class _Answered:
+    """The requests that have a run, in their order."""
+
+    run_ids: pa.Array
+    labels: pa.Array
+    cached: Array
+    instances: Collection[Instance]
+    is_complete: bool
 
 
 def run(
@@ -85,21 +100,29 @@ def run(
     in_process |= any(isinstance(entry, Solver) for entry in solvers)
     widest = max(grid.threads or 1 for grid in grids)
     with open_backend(jobs, widest, scheduler, in_process) as backend:
-        planned = (grid.requests(opened, backend.default_threads) for grid in grids)
-        by_key: dict[object, Request] = {}
-        for request in itertools.chain.from_iterable(planned):
-            by_key.setdefault((request.key(""), request.setting.method.locator), request)
-        whole = list(by_key.values())
-        if whole and all(request.declined for request in whole):
-            spec, label = whole[0].setting.spec, whole[0].instance.source.label
-            raise InputError(f"{spec} declines {label}: {whole[0].declined}")
-        check_files(whole)
+        whole = _requests(grids, opened, backend.default_threads)
         requests = whole[part]
         answers = {} if rerun else stored_answers(requests, opened, backend.machines)
         if dry_run:
             return _plan_frame([r for r in requests if r not in answers and not r.declined])
         unscored = _lacking_baselines(whole, requests, opened, baseline)
-        return _complete(requests, answers, opened, backend, unscored)
+        answered = _complete(requests, answers, opened, backend, unscored)
+    del whole, requests, answers  # they take half as much room as the frame
+    return _checked_frame(answered, opened)
+
+
+def _requests(grids: Sequence[Grid], store: Store, default_threads: int) -> list[Request]:
+    """Each once. Bad input is refused here."""
+    by_key: dict[object, Request] = {}
+    for grid in grids:
+        for request in grid.requests(store, default_threads):
+            by_key.setdefault((request.key(""), request.setting.method.locator), request)
+    whole = list(by_key.values())
+    if whole and all(request.declined for request in whole):
+        spec, label = whole[0].setting.spec, whole[0].instance.source.label
+        raise InputError(f"{spec} declines {label}: {whole[0].declined}")
+    check_files(whole)
+    return whole
 
 
 def runs_for(
@@ -108,7 +131,7 @@ def runs_for(
     """The run of each request, from the store or made now."""
     check_files(requests)
     answers = {} if rerun else stored_answers(requests, store, backend.machines)
-    run_ids = _complete(requests, answers, store, backend)["run_id"].tolist()
+    run_ids = _checked_frame(_complete(requests, answers, store, backend), store)["run_id"].tolist()
     by_id = {run.run_id: run for run in store.records(Run, ("run_id", run_ids))}
     return [by_id[run_id] for run_id in run_ids]
 
@@ -119,13 +142,13 @@ def _complete(
     store: Store,
     backend: Backend,
     unscored: Sequence[Instance] = (),
-) -> pd.DataFrame:
+) -> _Answered:
     """Run the requests that `answers` has no run id for, then the baselines of `unscored`."""
     missing = [request for request in requests if request not in answers]
-    run_ids = dict(answers)
+    made: dict[Request, str] = {}
 
     def remember(request: Request, done: Done, run: Run) -> list[Record]:
-        run_ids[request] = run.run_id
+        made[request] = run.run_id
         return []
 
     def work() -> Iterator[Work]:
@@ -138,31 +161,40 @@ def _complete(
             yield item
 
     finished = drive(work(), len(missing) + len(unscored), store, backend)
-    answered = [request for request in requests if request in run_ids]
-    runs = runs_frame(store, [run_ids[request] for request in answered])
+    answered = [request for request in requests if request in answers or request in made]
+    return _Answered(
+        pa.array([answers.get(request) or made[request] for request in answered], pa.string()),
+        pack(pa.array([request.instance.source.label for request in answered], pa.string())),
+        np.array([request in answers for request in answered], bool),
+        {request.instance for request in requests},
+        finished,
+    )
+
+
+def _checked_frame(answered: _Answered, store: Store) -> pd.DataFrame:
+    runs = runs_frame(store, answered.run_ids)
     # A name is only an alias: a stored run answers under the name that was asked for.
-    runs["problem"] = [request.instance.source.label for request in answered]
-    mark_cached(runs, [r in answers for r in answered])
+    runs["problem"] = as_series(answered.labels)
+    mark_cached(runs, answered.cached)
     if starved := int((runs["starved"] & runs["time_limit"].notna()).sum()):
         logger.warning(
             "%d timed runs had to wait for a core, and are not ranked; the same command repeats "
             "them, so stop other work first, or give fewer --threads",
             starved,
         )
-    if not finished:
+    if not answered.is_complete:
         raise Interrupted(runs)
-    instances = {request.instance for request in requests}
-    check_references(runs, instances, [run_ids[request] for request in missing], store)
+    check_references(runs, answered.instances, answered.run_ids.filter(~answered.cached), store)
     return runs
 
 
 def check_references(
-    runs: pd.DataFrame, instances: Collection[Instance], made: Sequence[str], store: Store
+    runs: pd.DataFrame, instances: Collection[Instance], made: Sequence[str] | Column, store: Store
 ) -> None:
     """Announce a beaten published value. Raise if the runs just `made` contradict a bound."""
     announce_records(runs, instances, store)
     labels = {instance.model_hash: instance.source.label for instance in instances}
-    for model, reference in new_contradictions(store, labels, made).items() if made else ():
+    for model, reference in new_contradictions(store, labels, made).items() if len(made) else ():
         raise Contradiction(reference.contradiction(labels[model]), runs)
 
 

@@ -85,6 +85,15 @@ class Seeds:
         by_value = np.argsort(values)  # numpy sorts floats by vector, and small integers by radix
         return by_value[np.argsort(self._narrow_row[by_value], kind="stable")]
 
+    def lowest(self, values: Floats) -> Array:
+        """By row, the first run that has its lowest value."""
+        least = np.full(len(self.entries), np.inf)
+        np.fmin.at(least, self.row, values)
+        first, reaching = self._first.copy(), np.flatnonzero(values == least[self.row])
+        rows, earliest = np.unique(self.row[reaching], return_index=True)
+        first[rows] = reaching[earliest]
+        return np.asarray(first)
+
     def median(self, values: Floats) -> Floats:
         """By row, over the values that are not NaN."""
         return self.median_and_interval(values)[0]
@@ -94,7 +103,8 @@ class Seeds:
         ordered = values[self.order(values)]
         known = np.bincount(self.row, ~np.isnan(values)).astype(np.int64).clip(1)
         middle = (ordered[self.starts + (known - 1) // 2] + ordered[self.starts + known // 2]) / 2
-        outside = np.array([outside_the_interval(int(count)) for count in known], np.int64)
+        counts, kind = np.unique(known, return_inverse=True)
+        outside = np.array([outside_the_interval(int(count)) for count in counts], np.int64)[kind]
         ends = ordered[[self.starts + outside, self.starts + known - 1 - outside]]
         low, high = np.where(known >= MIN_SEEDS, ends, np.nan)
         return middle, low, high

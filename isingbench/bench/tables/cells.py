@@ -3,14 +3,16 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from types import NoneType
 from typing import Any, NamedTuple
 
 Row = Mapping[str, Any]
 """A row as `--json` prints it."""
 Format = Callable[[float | None], str]
+_ROWS_AT_ONCE = 2048
 
 
 class Column(NamedTuple):
@@ -42,8 +44,16 @@ def plain_rows(frame: Any) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in values.to_numpy().tolist()]
 
 
+def each_row(frame: Any) -> Iterator[dict[str, Any]]:
+    """`plain_rows`, a few at a time: as a dict, a row takes ten times the room."""
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        yield from plain_rows(frame.iloc[start : start + _ROWS_AT_ONCE])
+
+
 def for_json(value: Any) -> Any:
     """Plain numbers, lists and dicts, with None for NaN and infinity, which JSON lacks."""
+    if type(value) in (str, int, bool, NoneType):
+        return value
     if isinstance(value, Decimal):  # DuckDB's type for literals and for sums of integers
         return int(value) if value == int(value) else float(value)
     if isinstance(value, float):
@@ -57,6 +67,8 @@ def for_json(value: Any) -> Any:
 
 def printable(text: str) -> str:
     """Text with its control characters spelt out, so that it cannot drive the terminal."""
+    if text.isprintable():
+        return text
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 

@@ -6,10 +6,10 @@ import json
 import re
 import shutil
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from isingbench.bench.tables.cells import TextTable, plain_rows, printable
+from isingbench.bench.tables.cells import TextTable, each_row, plain_rows, printable
 from isingbench.bench.tables.labels import Labels
 from isingbench.errors import unknown
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("text", "csv", "markdown", "latex")
 _MIN_WRAPPED_WIDTH = 14
+_CSV_ROWS_AT_ONCE = 2048
 
 _VALUE = r"([-+±]?\d[\d.,/e+%→-]*( ?m?s)?|-?inf|∞)"
 _SPAN = rf"{_VALUE}( to {_VALUE})?"
@@ -51,11 +52,20 @@ def format_leaderboard(board: "pd.DataFrame", format: str, *, wide: bool = False
 
     `wide` adds the intervals and the best run to those.
     """
+    return "".join(leaderboard_texts(board, format, wide))
+
+
+def leaderboard_texts(board: "pd.DataFrame", format: str, wide: bool) -> Iterator[str]:
+    """`format_leaderboard`, piece by piece."""
     from isingbench.bench.tables.runs import leaderboard_tables
 
-    if format == "csv":
-        return as_csv(board.assign(params=board["params"].map(json.dumps)))
-    return format_tables(leaderboard_tables(plain_rows(board), wide=wide), format)
+    if format != "csv":
+        yield from _texts(leaderboard_tables(each_row(board), wide=wide), format)
+        return
+    for start in range(0, len(board) or 1, _CSV_ROWS_AT_ONCE):
+        some = board.iloc[start : start + _CSV_ROWS_AT_ONCE]
+        text = as_csv(some.assign(params=some["params"].map(json.dumps)))
+        yield text.partition("\n")[2] if start else text
 
 
 def format_summary(
@@ -71,10 +81,14 @@ def format_summary(
 
 
 def format_tables(tables: Iterable[TextTable], format: str) -> str:
+    return "".join(_texts(tables, format))
+
+
+def _texts(tables: Iterable[TextTable], format: str) -> Iterator[str]:
     writers = {"text": as_text, "markdown": as_markdown, "latex": as_latex}
     if format not in writers:
         raise unknown("format", format, FORMATS)
-    return "\n".join(f"{writers[format](table)}\n" for table in tables)
+    return ("\n" * (n > 0) + f"{writers[format](table)}\n" for n, table in enumerate(tables))
 
 
 def as_csv(frame: "pd.DataFrame") -> str:

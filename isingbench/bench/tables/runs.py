@@ -1,7 +1,7 @@
 """The columns in which leaderboards and single runs are shown."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 
 from isingbench.bench.tables import cells
@@ -11,7 +11,7 @@ from isingbench.bench.tasks.interface import stored_task
 _ONE_TABLE = itemgetter("problem", "task", "time_limit", "target", "threads", "machine")
 
 
-def leaderboard_tables(board: Sequence[Row], *, wide: bool = False) -> Iterator[TextTable]:
+def leaderboard_tables(board: Iterable[Row], *, wide: bool = False) -> Iterator[TextTable]:
     """A table for each problem, budget and machine. `wide` adds intervals and the best run."""
     for _, members in itertools.groupby(board, _ONE_TABLE):
         rows = list(members)

@@ -54,7 +54,7 @@ class GroundState(Task):
     def summarise(self, seeds: Seeds) -> EnergySummary:
         energies, n_spins = seeds.or_miss(seeds["energy"]), seeds.of_row("n_spins")
         median, low, high = seeds.median_and_interval(energies)
-        best = seeds.order(energies)[seeds.starts]
+        best = seeds.lowest(energies)
         reference = seeds.of_row("reference_energy")
         with np.errstate(invalid="ignore"):
             gap = seeds.median(_ranked_energies(seeds)) - reference
@@ -124,7 +124,9 @@ class GroundState(Task):
         return _OBJECTIVES[name]
 
 
-ground_state = GroundState("ground-state", ("energy_per_spin",), seeks_ground_state=True)
+ground_state = GroundState(
+    "ground-state", ("energy_per_spin",), seeks_ground_state=True, reads_metrics=False
+)
 
 
 def objective_name(rows: Sequence[Row]) -> str | None:

@@ -51,6 +51,8 @@ class Task:
     """Whether a result holds states. Only then are there restarts, targets and a baseline."""
     seeks_ground_state: bool = False
     """Whether its runs belong in comparisons of energy and time to solution."""
+    reads_metrics: bool = True
+    """Whether its leaderboard needs the runs' metrics, which take room."""
     figure: str | None = "state"
     """The module of `bench/plots/` that draws a run."""
 

@@ -5,7 +5,8 @@ import pytest
 
 import isingbench
 from isingbench.bench.report import report, results
-from isingbench.bench.results.leaderboard import counted_runs, summarise
+from isingbench.bench.results.counted import counted_runs
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.store.folder import Store
 from tests.bench.report.campaigns import fill
 
@@ -19,8 +20,8 @@ def text_of(folder):
 
 
 def test_an_empty_store_gives_a_page_of_hints_and_stays_unwritten(bench, tmp_path, store):
-    printed = bench("report", "--out", tmp_path / "a b", "--suite", "papers", "--json")
     store.mkdir()
+    printed = bench("report", "--out", tmp_path / "a b", "--suite", "papers", "--json")
     assert (printed.status, printed.rows[0]["runs"], printed.rows[0]["figures"]) == (0, 0, 0)
     assert "bench run --suite papers" in text_of(tmp_path / "a b")
     assert "no runs" in printed.stderr
@@ -55,8 +56,8 @@ def test_filters_choose_the_runs_and_the_studies(tmp_path, plugin):
 )
 def test_bad_input_writes_nothing(bench, tmp_path, monkeypatch, options, cause):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "mine").mkdir()
     monkeypatch.delenv("ISINGBENCH_STORE")
+    (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "index.html").write_text("my own page")
     printed = bench("report", *options)
     assert printed.status == 2

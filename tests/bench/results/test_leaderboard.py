@@ -3,10 +3,12 @@ import os
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import isingbench
 from isingbench import Problem, solver
+from tests.bench.report.campaigns import fill
 from tests.processes import start
 
 SMALL = "ising:L=4"
@@ -104,6 +106,27 @@ def test_an_empty_store_gives_an_empty_table_and_a_hint(bench, tmp_path, monkeyp
     printed = bench("leaderboard", "--json")
     assert (printed.status, printed.rows, list(tmp_path.iterdir())) == (0, [], [])
     assert "bench run" in printed.stderr
+
+
+def test_of_equally_good_runs_the_oldest_is_the_best(plugin):
+    runs = run(SMALL, plugin("aligned"), seeds=100)
+    assert isingbench.leaderboard()["best_run_id"].tolist() == [runs["run_id"][0]]
+
+
+def test_a_leaderboard_made_in_pieces_is_the_same(store, monkeypatch):
+    fill(store, problems=7, solvers=3, seeds=6)
+    whole = isingbench.leaderboard()
+    monkeypatch.setattr("isingbench.bench.results.leaderboard._RUNS_AT_ONCE", 20)
+    pd.testing.assert_frame_equal(isingbench.leaderboard(), whole)
+
+
+def test_the_rows_of_one_setting_have_parameters_of_their_own(plugin):
+    runs = run(["ising:L=3", "ising:L=4"], plugin("aligned"))
+    for frame in (runs, isingbench.leaderboard()):
+        first, second = frame["params"]
+        first.clear()
+        assert second["down"] == 0
+        frame.loc[frame.index[0], ["seconds", "machine"]] = 1.0, "mine"
 
 
 def test_one_crash_does_not_tie_the_leader_with_everyone(plugin):

@@ -9,7 +9,8 @@ import pytest
 import isingbench
 from isingbench.bench.results import targets
 from isingbench.bench.results.comparison import labelled_rows
-from isingbench.bench.results.leaderboard import counted_runs, summarise
+from isingbench.bench.results.counted import counted_runs
+from isingbench.bench.results.leaderboard import summarise
 from isingbench.bench.results.summary import summary
 from isingbench.bench.tables.labels import labelled
 from isingbench.store.folder import Store
