@@ -23,6 +23,14 @@ def test_isingbench(benchmark, file):
     assert benchmark.pedantic(read_problem, [file], rounds=3, warmup_rounds=1).n_spins == SPINS
 
 
+def test_spins_with_names(benchmark, file):
+    terms = (line.split() for line in file.read_text().splitlines() if line[0] != "#")
+    named = file.with_suffix(".csv")
+    named.write_text("source,target,weight\n" + "".join(f"n{i},n{j},{w}\n" for i, j, w in terms))
+    problem = benchmark.pedantic(read_problem, [named, "ising"], rounds=3, warmup_rounds=1)
+    assert len(problem.pairs) > 0.99 * COUPLINGS
+
+
 def test_dimod(benchmark, file):
     coo = pytest.importorskip("dimod.serialization.coo")
     model = benchmark.pedantic(lambda: coo.loads(file.read_text()), rounds=3)

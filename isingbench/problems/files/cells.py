@@ -12,7 +12,7 @@ import numpy as np
 from isingbench.arrays import Array
 from isingbench.errors import InputError
 from isingbench.problems.files.csv_table import MAX_BYTES, MAX_ROWS, CsvTable, Header
-from isingbench.problems.files.listing import MAX_NUMBERS, PROBLEM_LINE, Listing
+from isingbench.problems.files.listing import MAX_NUMBERS, PROBLEM_LINE, Listing, is_large
 from isingbench.problems.files.text import line_error, open_text, quoted
 
 _ENDS = (
@@ -28,6 +28,7 @@ _C_COMMENT = re.compile(r"c( +[^\s,;#{]+){3}[^,;{]*$")
 """Too many words for an edge from a spin called c."""
 SAMPLE_LINES = 1000
 MAX_CAPTION_LINES = 3
+MAX_CELLS = MAX_NUMBERS // 4
 log = logging.getLogger(__name__)
 
 
@@ -66,24 +67,24 @@ def are_counters(cells: list[str]) -> bool:
     return any(cells == [str(first + k) for k in range(len(cells))] for first in (0, 1))
 
 
-def read_cells(path: Path) -> tuple[CsvTable, dict[int, str]]:
-    """Every row, in columns called "column 1" and so on, and the comments by line."""
+def read_cells(path: Path, max_rows: int | None = None) -> tuple[CsvTable, dict[int, str]]:
+    """The rows, in columns called "column 1" and so on, and the comments by line."""
     comments: dict[int, str] = {}
     rows, lines, count = [], [], 0
     with open_text(path, MAX_BYTES) as stream:
         content = _content(path, stream, comments)
         start = list(itertools.islice(content, MAX_CAPTION_LINES + 1))
         delimiter = _delimiter(start[-1][1] if start else "")
-        for line, text in itertools.chain(start, content):
+        for line, text in itertools.islice(itertools.chain(start, content), max_rows):
             try:
                 row = _split(text, delimiter)
             except csv.Error as error:
                 raise line_error(path, line, f"{error}; check the quotes") from None
             rows.append(row)
             lines.append(line)
-            if len(rows) > MAX_ROWS + 1 or (count := count + len(row)) > MAX_NUMBERS // 4:
+            if len(rows) > MAX_ROWS + 1 or (count := count + len(row)) > MAX_CELLS:
                 raise InputError(
-                    f"{path} is past the limit of {MAX_ROWS:,} rows or {MAX_NUMBERS // 4:,} cells "
+                    f"{path} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells "
                     "for a table with words; give plain numbers"
                 )
     return table_of(path, delimiter, rows, lines), comments
@@ -96,6 +97,8 @@ def without_title(table: CsvTable) -> CsvTable:
 
 def read_named(path: Path) -> Listing:
     """A matrix or a list of edges, with a row of titles or with names for its spins."""
+    if is_large(path) and (edges := _read_regular_edges(path)):
+        return edges
     table, comments = read_cells(path)
     for _ in range(MAX_CAPTION_LINES):
         if len(table) > 2 and _is_caption(*table.rows[:3]):
@@ -120,13 +123,54 @@ def read_named(path: Path) -> Listing:
         rows = numbers_in(table, columns)
         return Listing(path, comments, [], None, rows, table.lines, is_matrix=is_matrix)
     spins = {name: spin for spin, name in enumerate(dict.fromkeys(ends))}
-    words = list(itertools.islice(itertools.filterfalse(is_number, spins), len(spins) // 10 + 1))
-    if 10 * len(words) < len(spins):
-        log.warning("%s: %s is read as a spin's name, among numbers", path, quoted(words[0]))
+    labels = _labels(path, list(spins))
     pairs = np.fromiter(map(spins.__getitem__, ends), np.int64).reshape(-1, 2)
     rows = np.column_stack([pairs, numbers_in(table, columns[2:])])
-    labels = np.array(list(spins))
     return Listing(path, comments, [], None, rows, table.lines, labels, is_matrix=False)
+
+
+def _labels(path: Path, names: list[str]) -> Array:
+    words = list(itertools.islice(itertools.filterfalse(is_number, names), len(names) // 10 + 1))
+    if 10 * len(words) < len(names):
+        log.warning("%s: %s is read as a spin's name, among numbers", path, quoted(words[0]))
+    return np.array(names)
+
+
+def _read_regular_edges(path: Path) -> Listing | None:
+    """`read_named` for a long list whose first row settles its titles. None for any other file."""
+    from isingbench.problems.files.regular_cells import exact_numbers, named_pairs, split_columns
+
+    head, comments = read_cells(path, MAX_CAPTION_LINES + 1)
+    if len(head) < 2:
+        return None
+    first, delimiter = head.rows[0], head.header.delimiter
+    has_titles = bool(_named_ends(first)) and not is_number(first[-1])
+    is_edge = len(first) == 3 and all(first) and is_number(first[-1])
+    if delimiter == ";" or not (has_titles or is_edge):
+        return None
+    cells = split_columns(path, line := head.lines[has_titles], delimiter, len(first))
+    if cells is None or not len(first) < len(cells[0]) < min(MAX_ROWS, MAX_CELLS // len(first)):
+        return None
+    columns = _columns(head) if has_titles else [0, 1, 2]
+    if len(columns) < len(first) and delimiter != ",":
+        return None  # a space in a further column would shift the rest
+    weights = [each for k in columns[2:] if (each := exact_numbers(cells[k])) is not None]
+    ends = named_pairs([cells[column] for column in columns[:2]], delimiter)
+    if ends is None or len(weights) < len(columns[2:]):
+        return None
+    if len(first) == 2 and {*first} & {*ends[0]}:
+        return None  # the titles may be an edge
+    (names, pairs), labels = ends, None
+    if not all(map(is_number, names)):
+        labels = _labels(path, names)
+    elif (indices := exact_numbers(names)) is not None:
+        pairs = indices[pairs]
+    else:
+        return None
+    rows, lines = np.column_stack([pairs, *weights]) * 1.0, range(line, line + len(pairs))
+    comments = {place: text for place, text in comments.items() if place < line}
+    is_matrix = False if has_titles or labels is not None else None
+    return Listing(path, comments, [], None, rows, lines, labels, is_matrix)
 
 
 def _check_rows(table: CsvTable, columns: list[int], width: int) -> None:

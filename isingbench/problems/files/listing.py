@@ -116,8 +116,8 @@ def read_listing(path: Path) -> Listing:
             raise line_error(path, line, fault)
         if size and not banner and (width > 3 or size.layout == QBSOLV):
             width = 3
-        is_large = path.stat().st_size > MIN_ARROW_BYTES and width == 3
-        if (rows := _parse_with_arrow(path, line - 1) if is_large and text else None) is None:
+        suits_arrow = is_large(path) and width == 3 and text
+        if (rows := _parse_with_arrow(path, line - 1) if suits_arrow else None) is None:
             blocks = [np.empty((0, width))]
             for block in _blocks(stream) if text else ():
                 lines_read = [_EDGE_MARK.sub("", each) for each in block] if is_dimacs else block
@@ -126,6 +126,10 @@ def read_listing(path: Path) -> Listing:
                 line += len(block)
             rows = np.concatenate(blocks)
     return Listing(path, comments, banner, size, rows)
+
+
+def is_large(path: Path) -> bool:
+    return path.stat().st_size > MIN_ARROW_BYTES
 
 
 def _blocks(stream: TextIO) -> Iterator[list[str]]:
