@@ -10,8 +10,9 @@ from skimage.morphology import skeletonize
 
 from isingbench.arrays import Array, Floats
 from isingbench.problems.mfm.images import inside, resized, sample, without_spikes
-from isingbench.problems.mfm.layout import MIN_ISLANDS, Bars, across
+from isingbench.problems.mfm.layout import MIN_ISLANDS, Bars, across, unit
 from isingbench.problems.mfm.locate.drawing import nearest_bars
+from isingbench.problems.mfm.locate.walls import agree, mended, on_vertices
 from isingbench.problems.mfm.locate.watershed import Segments, ellipses
 
 WIDTH_PIXELS = 4.0
@@ -31,6 +32,8 @@ class _Pieces:
     """With spans of one pixel."""
     lengths: Floats
     masses: Floats
+    walled: Array
+    """Those that lie between two holes."""
 
 
 def trace_bars(height: Floats) -> Segments | None:
@@ -58,11 +61,18 @@ def trace_bars(height: Floats) -> Segments | None:
     bars = pieces.bars[_is_bar(image, pieces, usual)]
     # Short bars, and those beside dust, show only a short ridge in what the others leave.
     left = nearest_bars(image.shape, bars, length - WIDTH_PIXELS, 0.9 * WIDTH_PIXELS)[1] < 0
-    bars += _strongest(short[0] * left, short[1], length)
-    pieces = _fitted(weights, bars, length)
-    pieces = _fitted(weights, pieces.bars[_is_bar(image, pieces, usual)], length)
+    pieces = _fitted(weights, bars + _strongest(short[0] * left, short[1], length), length)
+    bars = pieces.bars[_is_bar(image, pieces, usual)]
+    network = mended(image, bars, length)
+    walled = Bars(network.centres, unit(network.spans))
+    clearances = KDTree(_dots(walled, length).reshape(-1, 2)).query(_dots(bars, length))[0]
+    is_clear = (clearances.min(axis=1) > 0.6 * WIDTH_PIXELS) & ~on_vertices(bars.centres, network)
+    pieces = _fitted(weights, walled + bars[is_clear], length, len(walled))
     bars = pieces.bars
     clipped = np.asarray(~inside(bars.ends(0.47 * length), image.shape, -0.5).all(axis=1))
+    clipped |= ~inside(
+        bars.centres, image.shape, WIDTH_PIXELS / 3
+    )  # the tips of cut bars, in a row
     regular = ~clipped & _is_bar(image, pieces, usual)
     share = float(pieces.masses[regular | clipped].sum() / weights.sum())
     standard = regular & (np.abs(pieces.lengths / length - 1) < 0.25)
@@ -74,6 +84,11 @@ def trace_bars(height: Floats) -> Segments | None:
     return Segments(
         centres, bars.spans, lengths, clipped, regular, standard, ~regular & ~clipped, share
     )
+
+
+def _dots(bars: Bars, length: float) -> Floats:
+    """(bars, 5, 2): along the part of each that no other may come near."""
+    return bars.grid(np.linspace(-0.5, 0.5, 5) * (length - 1.6 * WIDTH_PIXELS), np.zeros(1))[:, 0]
 
 
 def _ridges(image: Floats, length: float) -> tuple[Floats, Array]:
@@ -126,7 +141,7 @@ def _strongest(ridges: Floats, angles: Array, length: float) -> Bars:
     )
     order = np.argsort(-ridges[rows, columns], kind="stable")
     bars = Bars(np.column_stack([columns, rows]).astype(float), _axes(angles[rows, columns]))[order]
-    dots = bars.grid(np.linspace(-0.5, 0.5, 5) * (length - 1.6 * WIDTH_PIXELS), np.zeros(1))[:, 0]
+    dots = _dots(bars, length)
     tree, free = KDTree(dots.reshape(-1, 2)), np.ones(len(bars), bool)
     kept = []
     for bar in range(len(bars)):
@@ -139,19 +154,28 @@ def _strongest(ridges: Floats, angles: Array, length: float) -> Bars:
     return bars[np.array(kept, int)]
 
 
-def _fitted(weights: Floats, bars: Bars, length: float) -> _Pieces:
-    """Give each raised pixel to the nearest bar, and move each bar onto its pixels, in turn."""
+def _fitted(weights: Floats, bars: Bars, length: float, walls: int = 0) -> _Pieces:
+    """Give each raised pixel to the nearest bar, and move each bar onto its pixels, in turn.
+
+    The first so many are `walls`, and stay as they are if they would move far.
+    """
     rows, columns = np.nonzero(weights)
     places, masses = np.column_stack([columns, rows]), weights[rows, columns]
-    lengths = np.full(len(bars), 0.85 * length)
+    lengths, first = np.full(len(bars), 0.85 * length), bars[:walls]
     for _ in range(4):
         straight = np.clip(lengths, 0.6 * length, 1.15 * length) - WIDTH_PIXELS
         lines = Bars(bars.centres, bars.spans * np.maximum(straight, 1)[:, None])
         owners = nearest_bars(weights.shape, lines, 1, 0.9 * WIDTH_PIXELS)[1][rows, columns]
         owned = owners >= 0
-        centres, axes, lengths, _, sums = ellipses(places[owned], owners[owned], masses[owned])
-        bars, lengths = Bars(centres, axes)[sums > 0], lengths[sums > 0]
-    return _Pieces(bars, lengths, sums[sums > 0])
+        centres, axes, lengths, _, sums = ellipses(
+            places[owned], owners[owned], masses[owned], len(bars)
+        )
+        strays = np.flatnonzero(~agree(first, Bars(centres, axes)[:walls], length))
+        centres[strays], axes[strays] = first.centres[strays], first.spans[strays]
+        lengths[strays] = 0.85 * length
+        kept = (sums > 0) | (np.arange(len(bars)) < walls)
+        bars, lengths = Bars(centres, axes)[kept], lengths[kept]
+    return _Pieces(bars, lengths, sums[kept], np.arange(len(bars)) < walls)
 
 
 def _is_bar(image: Floats, pieces: _Pieces, mass: float) -> Array:
@@ -162,4 +186,4 @@ def _is_bar(image: Floats, pieces: _Pieces, mass: float) -> Array:
     is_ridge = along > np.maximum(0.4, sample(image, sides).min(axis=(1, 2)) + 0.2)
     is_long = pieces.lengths > 0.6 * np.median(pieces.lengths)
     cut = ~inside(bars.ends(0.5), image.shape, 1).all(axis=1)
-    return np.asarray(cut | (is_ridge & is_long & (pieces.masses > 0.5 * mass)))
+    return np.asarray(cut | pieces.walled | (is_ridge & is_long & (pieces.masses > 0.5 * mass)))

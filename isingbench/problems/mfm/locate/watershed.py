@@ -121,12 +121,12 @@ def _half_width(distances: Floats) -> float:
     return float(2 * np.median(distances[distances > 0]) - 0.5) if distances.any() else 1.0
 
 
-def ellipses(places: Array, owners: Array, weights: Floats) -> tuple[Array, ...]:
+def ellipses(places: Array, owners: Array, weights: Floats, count: int = 0) -> tuple[Array, ...]:
     """The centres, axes, lengths, widths and areas of the rounded bars that pixels make up."""
-    areas = np.bincount(owners, weights)
+    areas = np.bincount(owners, weights, count)
 
     def means(values: Array) -> Floats:
-        return np.bincount(owners, values * weights) / np.maximum(areas, 1e-12)
+        return np.bincount(owners, values * weights, count) / np.maximum(areas, 1e-12)
 
     centres = np.column_stack([means(coordinate) for coordinate in places.T])
     x, y = (places - centres[owners]).T
