@@ -15,6 +15,16 @@ def without_spikes(image: Floats, share: float) -> Floats:
     return np.asarray(np.clip(image, *np.quantile(image, [share, 1 - share])))
 
 
+def saturation(image: Floats) -> Floats:
+    """1 at the top of the image's range, -1 at the bottom, and 0 between.
+
+    The steps are ramps, since JPEG leaves a clipped patch a little short of its level.
+    """
+    low, high = np.quantile(image, [0.001, 0.999])
+    levels = (2 * image - low - high) / (high - low or np.inf)
+    return np.asarray(np.sign(levels) * np.clip(10 * np.abs(levels) - 8.5, 0, 1))
+
+
 def robust_spread(values: Array) -> float:
     """The standard deviation about zero of the normal bulk of `values`."""
     return float(1.4826 * np.median(np.abs(values)))

@@ -10,7 +10,7 @@ from isingbench.arrays import Floats
 from isingbench.errors import InputError
 from isingbench.problems.geometry import Ice
 from isingbench.problems.mfm.formats.channel import MAX_PIXELS
-from isingbench.problems.mfm.images import resized
+from isingbench.problems.mfm.images import resized, saturation
 from isingbench.problems.mfm.layout import Bars, Layout, no_points, zoomed
 from isingbench.problems.mfm.levelling import level_height, level_phase, line_order
 from isingbench.problems.mfm.moments import contrast
@@ -54,6 +54,7 @@ def read(scan: Scan, options: ReadOptions | None = None) -> Reading:
         )[0],
         squared,
         resized(phase * (-1) ** np.arange(len(phase))[:, None], stretch)[0],
+        resized(saturation(scan.phase), stretch)[0],
         line_order(scan.phase),
     )
     fit, tried = best_fit(channels, options)

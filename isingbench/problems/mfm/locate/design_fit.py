@@ -35,6 +35,11 @@ class DesignMatch:
     It is up to 30% lower where the design has to be bent.
     """
 
+    def is_enough(self, islands: int, drawing: Drawing) -> bool:
+        """Whether the search may end. A design that repeats has no wrong way round."""
+        is_paired = drawing.period < np.inf and len(self.found) > 0.95 * islands
+        return self.score > (0.75 if is_paired else 0.9) * islands
+
 
 def match_design(found: Bars, drawing: Drawing) -> DesignMatch | None:
     """The best way to lay the drawing on islands (in edges, y up), if most of them then agree."""
@@ -54,7 +59,7 @@ def match_design(found: Bars, drawing: Drawing) -> DesignMatch | None:
             pairs, score = _climbed(near, design, tree, start)
             if best is None or score > best.score:
                 best = DesignMatch(geometry, order[pairs >= 0], pairs[pairs >= 0], score)
-        if best is not None and best.score > 0.9 * min(len(found), len(design)):
+        if best is not None and best.is_enough(min(len(found), len(design)), drawing):
             break
     enough = max(MIN_MATCHED * min(len(found), len(design)), MIN_ISLANDS)
     return best if best is not None and best.score >= enough else None

@@ -21,7 +21,13 @@ from isingbench.problems.mfm.layout import (
     unit,
 )
 from isingbench.problems.mfm.locate.drawing import nearest_bars
-from isingbench.problems.mfm.locate.motif import PLAIN_PATTERNS, Motif, Pattern, match_motifs
+from isingbench.problems.mfm.locate.motif import (
+    PLAIN_PATTERNS,
+    Motif,
+    Pattern,
+    is_squashed,
+    match_motifs,
+)
 from isingbench.problems.mfm.locate.periodicity import Periodicity, candidate_bases, follow
 from isingbench.problems.mfm.locate.presence import on_ridges, shows_bars
 from isingbench.problems.mfm.locate.site_map import SiteMap, layout_of
@@ -33,6 +39,7 @@ _DRAWN_SPACING = 9.0  # pixels
 _MAX_DRAWN_PIXELS_PER_ISLAND = 3000
 _MIN_ALIGNMENT = 0.3  # a lattice keeps more, however it is stretched
 _MAX_CANDIDATES = 5
+_SQUASHED = 0.7  # the share of its strength that a squashed lattice is ranked by
 
 
 def _fit_lattice(height: Floats) -> Layout | None:
@@ -54,7 +61,7 @@ def lattice_sites(
     """
     image = without_spikes(image, 0.01)
     guide = image if guide is None else without_spikes(guide, 0.01)
-    waiting: list[tuple[Periodicity, Motif]] = []
+    waiting: list[tuple[float, Periodicity, Motif]] = []
     for basis in candidate_bases(guide)[:_MAX_CANDIDATES]:
         if np.linalg.norm(basis, axis=1).min() < MIN_PITCH_PIXELS:
             continue
@@ -65,17 +72,20 @@ def lattice_sites(
             # Stretched, a pinwheel also passes for many other things.
             if motif.pattern.turn and (motif.bar_length > 0.95 or motif.correlation < 0.88):
                 continue
-            if motif.correlation > 0.9 and motif.repeating > 0.3:
+            squashed = is_squashed(motif.matrix, image.shape)
+            if motif.correlation > 0.9 and motif.repeating > 0.3 and not squashed:
                 yield _sites(periodicity, motif, image.shape)
             elif motif.correlation >= MIN_CORRELATION and motif.repeating >= MIN_REPEATING:
-                waiting.append((periodicity, motif))
+                waiting.append(
+                    (motif.strength * (_SQUASHED if squashed else 1), periodicity, motif)
+                )
         if poles and patterns[-1].turn:
             # A pinwheel's poles can lie on a square lattice of half its pitch.
             doubled = replace(periodicity, basis=2 * basis)
             for motif in match_motifs(image, doubled, patterns[-1:], poles=True):
                 if motif.correlation >= MIN_CORRELATION:
                     yield _sites(doubled, motif, image.shape)
-    for periodicity, motif in sorted(waiting, key=lambda pair: -pair[1].strength):
+    for _, periodicity, motif in sorted(waiting, key=lambda each: -each[0]):
         yield _sites(periodicity, motif, image.shape)
 
 
@@ -122,6 +132,7 @@ def _sites(periodicity: Periodicity, motif: Motif, shape: tuple[int, ...]) -> Si
         np.vstack([translations, -translations]),
         motif.pattern.kind,
         cells[near // len(cell.spans)].astype(np.int64),
+        repeating=motif.repeating,
     )
 
 

@@ -14,6 +14,7 @@ from isingbench.problems.mfm.layout import Fitted
 from isingbench.problems.mfm.locate.periodicity import Periodicity, lost_to_flattening
 
 MAX_STRETCH = 2.4
+_MAX_DRIFT_STRETCH = 1.35
 _SAMPLES, _SHIFTS, _ORDERS = 20, 40, 5  # along each translation: points, origins, harmonics
 _MAX_CELLS = 200
 _LENGTHS = (0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
@@ -54,6 +55,16 @@ class Motif:
     """The share of the image's variance that the mean cell holds."""
     strength: float
     """The variance that the ideal cell explains, over the whole frame."""
+
+
+def is_squashed(matrix: Array, shape: tuple[int, ...]) -> bool:
+    """Whether a map from edges to pixels fits neither square pixels nor a square field.
+
+    A honeycomb that is squashed by the root of 3 repeats as a square lattice does, and the other
+    way round. Fat bars hide the difference in the height, and an ordered state in the phase.
+    """
+    in_field = matrix / shape[::-1]
+    return bool(np.linalg.cond([matrix, in_field]).min() > _MAX_DRIFT_STRETCH)
 
 
 def match_motifs(

@@ -51,6 +51,13 @@ class SiteMap:
     """(sites, 2), in a lattice: each one's unit cell, in whole translations."""
     full: Array | None = None
     """(sites, 2), in a design: how many islands make each of its vertices complete."""
+    repeating: float = 1.0
+    """In a lattice: the share of the image's variance that its mean cell holds."""
+
+    def is_like(self, other: "SiteMap") -> bool:
+        """Whether two lattices are of one kind, and have the same translations."""
+        misses = KDTree(other.translations).query(self.translations)[0]
+        return self.fitted == other.fitted and bool(misses.max() < 0.1 * self.pitch)
 
     @property
     def is_design(self) -> bool:

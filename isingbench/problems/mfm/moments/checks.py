@@ -46,7 +46,9 @@ def check_orientation(fitted: Registration) -> None:
     if (best := int(np.argmax(scores))) == 0:
         return
     ours = fitted.explained
-    theirs = register(replace(fitted.frame, phase=_turns(phase)[best])).explained
+    channels = fitted.frame.channels
+    channels = replace(channels, saturation=_turns(channels.saturation)[best])
+    theirs = register(replace(fitted.frame, channels=channels, phase=_turns(phase)[best])).explained
     if theirs - ours > max(0.015, 0.15 * (1 - ours)):
         raise InputError(
             f"the images do not match: the poles explain {ours:.0%} of the phase, but {theirs:.0%} "

@@ -30,6 +30,8 @@ class Channels:
     phase: Floats
     alternated: Floats
     """The phase with every other scan line negated."""
+    saturation: Floats
+    """1 where the phase was clipped at its top, -1 at its bottom, and 0 between."""
     line_order: int
     """Of the polynomial that each line of the phase has lost or gained."""
 
@@ -74,6 +76,10 @@ class Frame:
         return _local(self.phase, self.dust)
 
     @cached_property
+    def saturation(self) -> Floats:
+        return resized(self.channels.saturation, self.zoom)[0]
+
+    @cached_property
     def unfitted(self) -> Floats:
         """The phase cleaned without the poles' help, so that it cannot favour them."""
         phase, relief = self.local_phase * ~self.dust, self.relief * ~self.dust
@@ -81,10 +87,11 @@ class Frame:
 
 
 def at_one_scale(channels: Channels, layout: Layout) -> Frame:
-    spans = layout.bars.spans[layout.bars.relative_lengths() == 1]
+    usual = layout.bars.relative_lengths() == 1
+    spans = layout.bars.spans[usual]
     if layout.fitted != "free":
         # A lattice's own shape tells a pixel's, even where the file does not.
-        per_span = np.sqrt(2 * (spans**2).mean(axis=0))
+        per_span = np.linalg.norm(np.linalg.lstsq(layout.ideal.spans[usual], spans)[0], axis=0)
         per_span = np.maximum(per_span, per_span.max() / MAX_STRETCH)  # one family may be absent
     else:
         per_span = np.full(2, np.median(np.linalg.norm(spans, axis=1)))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from isingbench.arrays import Array, Floats
@@ -38,7 +39,10 @@ def _offset_grid() -> Array:
 
 
 def _reaches(layout: Layout) -> Floats:
-    return np.asarray(np.clip(layout.bar_length / 2 + np.array([-0.1, -0.03, 0.04]), 0.1, 0.42))
+    """A blunt tip lengthens the bars in the height, and leaves their poles where they were."""
+    return np.unique(
+        np.clip(layout.bar_length / 2 + np.array([-0.17, -0.1, -0.03, 0.04]), 0.1, 0.42)
+    )
 
 
 def end_contrasts(smooth: Floats, layout: Layout, islands: int) -> Floats:
@@ -46,15 +50,14 @@ def end_contrasts(smooth: Floats, layout: Layout, islands: int) -> Floats:
     offsets, reaches, margin = _offset_grid(), _reaches(layout), 2 * round(SPAN_PIXELS)
     others = np.linalg.norm(offsets[:, :, None] - layout.translations, axis=-1)
     allowed = np.linalg.norm(offsets, axis=-1) <= others.min(axis=-1, initial=SPAN_PIXELS) + 1
-    padded = np.pad(smooth, margin)
+    patches = sliding_window_view(np.pad(smooth.astype(np.float32), margin), allowed.shape)
     bars = layout.bars[np.random.default_rng(0).permutation(len(layout.bars))[:islands]]
-    jumps = offsets[allowed] @ [1, padded.shape[1]]
-    scores = np.zeros((len(reaches), *allowed.shape))
-    for score, reach in zip(scores, reaches, strict=True):
-        ends = (np.round(bars.ends(reach)).astype(np.int64) + margin) @ [1, padded.shape[1]]
-        tails, heads = padded.ravel()[ends.T[:, :, None] + jumps]
-        score[allowed] = np.abs(heads - tails).mean(axis=0)
-    return scores
+    scores = []
+    for reach in reaches:
+        columns, rows = np.round(bars.ends(reach)).astype(np.int64).T + margin - len(allowed) // 2
+        tails, heads = patches[rows, columns]
+        scores.append(np.abs(heads - tails).mean(axis=0))
+    return np.asarray(np.array(scores, float) * allowed)
 
 
 def _offsets(phase: Floats, layout: Layout) -> list[tuple[Floats, float]]:

@@ -9,13 +9,15 @@ from scipy.spatial import KDTree
 from scipy.special import ndtr
 
 from isingbench.arrays import Array, Floats
-from isingbench.problems.mfm.images import inside, spline_basis
+from isingbench.problems.mfm.images import inside, sample, spline_basis
 from isingbench.problems.mfm.layout import Bars
+from isingbench.problems.mfm.moments.descent import descend
 
 _SPLINE_VARIANCE = 1 / 3  # a cubic B-spline blurs by this much, in square pixels
 _HIDDEN_WEIGHT = 0.03  # enough to keep the truncated overlaps positive definite
 _MARGIN = 6  # a pole just outside the frame still shows in it
 _FREE_STEPS, _ROUNDING_STEPS = 40, 60
+_PUSHES = np.concatenate([np.zeros(_FREE_STEPS), np.geomspace(0.01, 1, _ROUNDING_STEPS)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +48,16 @@ class PoleModel:
         weighted = np.pad(np.where(self.hidden, _HIDDEN_WEIGHT * image, image), _MARGIN)
         return np.asarray(self._charges @ self._blur(weighted).ravel())
 
+    def pole_strengths(self, image: Floats, places: Floats) -> Floats:
+        """The strength of the one spot that fits the image best at each place (..., 2)."""
+        smooth = ndimage.gaussian_filter(image, self.width)
+        return sample(smooth, places) * 4 * np.pi * self.width**2
+
     def bounded_moments(self, projections: Floats, limit: float) -> Floats:
         """(islands,): the signed strengths up to `limit` that fit best."""
-        moments = ahead = np.zeros_like(projections)
-        for step in range(2 * _FREE_STEPS):
-            slopes = projections - self.overlaps @ ahead
-            moved = np.clip(ahead + self._rates * slopes, -limit, limit)
-            moments, ahead = moved, moved + _momentum(step) * (moved - moments)
-        return moments
+        start = np.zeros((2, len(projections)))
+        descend(self.overlaps, projections, self._rates, start, limit, np.zeros(2 * _FREE_STEPS))
+        return np.asarray(start[0])
 
     def signs(self, projections: Floats, present: Array | None = None) -> Floats:
         """(islands,): the moments of +-1 that, times one strength, fit best; 0 if not `present`.
@@ -63,20 +67,11 @@ class PoleModel:
         pushed ever harder toward one size, by accelerated descent.
         """
         present = np.ones(len(projections), bool) if present is None else present
-        own, rates = self.overlaps.diagonal(), self._rates * present
-        pushes = np.concatenate([np.zeros(_FREE_STEPS), np.geomspace(0.01, 1, _ROUNDING_STEPS)])
-        moments = ahead = np.zeros_like(projections)
-        strength = np.inf
-        for step, push in enumerate(pushes):
-            slopes = projections - self.overlaps @ ahead + push * own * ahead
-            moved = np.clip(ahead + rates * slopes, -strength, strength)
-            if step == _FREE_STEPS // 2:
-                strength = np.quantile(np.abs(moved[present]), 0.8)
-            elif push and (overlap := moved @ projections) > 0:
-                change = overlap / (moved @ (self.overlaps @ moved))
-                strength, moved = strength * change, moved * change
-            moments, ahead = moved, moved + _momentum(step) * (moved - moments)
-        return np.where(moments < 0, -1.0, 1.0) * present
+        rates, state, half = self._rates * present, np.zeros((2, len(present))), _FREE_STEPS // 2
+        descend(self.overlaps, projections, rates, state, np.inf, _PUSHES[: half + 1])
+        strength = np.quantile(np.abs(state[0, present]), 0.8)
+        descend(self.overlaps, projections, rates, state, strength, _PUSHES, half + 1)
+        return np.where(state[0] < 0, -1.0, 1.0) * present
 
     @cached_property
     def _rates(self) -> Floats:
@@ -134,7 +129,3 @@ class PoleModel:
     def _blur(self, image: Floats) -> Floats:
         sigma = np.sqrt(self.width**2 - _SPLINE_VARIANCE)
         return np.asarray(ndimage.gaussian_filter(image, sigma, mode="constant", truncate=3.5))
-
-
-def _momentum(step: int) -> float:
-    return min(step / (step + 3), 0.85)

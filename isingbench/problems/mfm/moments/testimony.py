@@ -22,12 +22,13 @@ class Testimony:
         gain = local_gain(
             fitted.bars.centres, seen, signs * (fitted.overlaps @ signs), model.bars.centres
         )
+        self._phase, self._gain = registration.phase, gain
         self._projections = model.project(registration.phase) / gain
         self._own = model.overlaps.diagonal()
         self.clearness: Floats = np.minimum(self._own / np.quantile(self._own, 0.75).clip(1e-12), 1)
         """(bars,): the share of each one's poles that neither dust nor the frame hides."""
         places = model.bars.grid(np.linspace(-1, 1, 5) * model.reach, np.zeros(1))[:, 0]
-        self.buried: Floats = sample(model.hidden * 1.0, places).mean(axis=1)
+        self.buried: Floats = sample(registration.frame.dust * 1.0, places).mean(axis=1)
         """(bars,): the share of each one's length that lies under dust."""
 
     def unaided(self) -> Floats:
@@ -39,3 +40,9 @@ class Testimony:
         signs = self._model.signs(self._projections, present)
         left = self._projections - self._model.overlaps @ signs
         return np.asarray(np.abs(signs + left / np.maximum(self._own, 1e-12)))
+
+    def lopsidedness(self, present: Array) -> Floats:
+        """(bars,): what both ends show beyond the `present` islands. A speck is one lone pole."""
+        model = self._model
+        left = self._phase - model.render(model.signs(self._projections, present) * self._gain)
+        return np.asarray(np.abs(model.pole_strengths(left, model.poles).mean(axis=1)) / self._gain)

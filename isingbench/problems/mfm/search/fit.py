@@ -9,6 +9,7 @@ from scipy import ndimage
 from isingbench.arrays import Floats
 from isingbench.problems.mfm.layout import Layout
 from isingbench.problems.mfm.locate.drawing import nearest_bars
+from isingbench.problems.mfm.locate.motif import is_squashed
 from isingbench.problems.mfm.moments.frame import Channels, at_one_scale
 from isingbench.problems.mfm.moments.registration import Registration, register
 
@@ -32,9 +33,16 @@ class Fit:
         smooth = ndimage.uniform_filter(image, max(round(pitch / 5), 1))
         raised = smooth > 0.6 * np.quantile(smooth[near], 0.9)
         # What is far broader than a bar is dust, or a contact pad.
-        broad = ndimage.minimum_filter(raised, size := max(round(0.42 * pitch), 3))
+        width = (raised & near).sum() / (len(bars) * pitch)
+        broad = ndimage.minimum_filter(raised, size := round(max(0.42 * pitch, 2 * width, 3)))
         stray = raised & ~near & ~ndimage.maximum_filter(broad, 2 * size)
         return float(1 - stray.sum() / max((raised & near).sum() + stray.sum(), 1))
+
+    @cached_property
+    def is_squashed(self) -> bool:
+        """Whether it takes a lattice to be seen through pixels of an unlikely shape."""
+        matrix = np.linalg.lstsq(self.layout.ideal.spans, self.layout.bars.spans)[0]
+        return is_squashed(matrix, self.registration.frame.channels.phase.shape)
 
     @property
     def merit(self) -> float:

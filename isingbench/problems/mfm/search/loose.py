@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from isingbench.arrays import Array, Floats
@@ -32,14 +31,16 @@ def fit_segments(name: str, segments: Segments, channels: Channels) -> Fit:
     testimony, count = Testimony(registration, layout.bars + layout.clipped), len(layout.bars)
     strengths = testimony.given(np.ones(len(testimony.buried), bool))[:count]
     is_standard = segments.standard[segments.regular]
-    kept = (strengths > np.where(is_standard, 0.2, 0.5)) & (testimony.buried[:count] < 0.5)
+    is_seen = (testimony.buried < 0.5) | (testimony.clearness > 0.8)
+    kept = (strengths > np.where(is_standard, 0.2, 0.5)) & is_seen[:count]
+    kept |= ~is_seen[:count] & is_standard & _joins_others(layout.bars)
     if kept.sum() < MIN_SEGMENTS:
         return fit
     centres = layout.bars.centres[kept]
     kept[kept] = in_array(centres, 3 * nearest_distance(centres))
     # A piece that straddles two islands has a pole astray. The phase may know better.
     model = registration.model
-    poles = sample(_unexplained(registration), model.poles[:count])
+    poles = _unexplained(registration, model.poles[:count])
     misses = np.abs(poles).max(axis=1) * (testimony.buried[:count] == 0)
     suspect = misses > max(0.4, np.quantile(misses, 1 - _MAX_SUSPECT_SHARE))
     added = _overlooked(
@@ -56,6 +57,13 @@ def fit_segments(name: str, segments: Segments, channels: Channels) -> Fit:
     unread = (segments.unread | (segments.regular & ~regular)) & ~replaced
     layout = segment_layout(replace(segments, regular=regular, unread=unread), added)
     return Fit(name, layout, registration.with_layout(layout))
+
+
+def _joins_others(bars: Bars) -> Array:
+    """Which meet other islands at both ends, as no speck does."""
+    if (found := find_vertices(bars.centres, unit(bars.spans), None)) is None:
+        return np.zeros(len(bars), bool)
+    return np.asarray((np.bincount(found[1].ravel())[found[1]] > 1).all(axis=1))
 
 
 def _links(fitted: Registration, bars: Bars, clipped: Bars) -> Bars:
@@ -86,12 +94,12 @@ def _links(fitted: Registration, bars: Bars, clipped: Bars) -> Bars:
     return Bars(links.centres, unit(links.spans))
 
 
-def _unexplained(fitted: Registration) -> Floats:
-    """The smoothed phase less the known poles, in which a whole pole has a height of 1."""
+def _unexplained(fitted: Registration, places: Floats) -> Floats:
+    """The phase less the known poles at some places, where a whole pole has a strength of 1."""
     model = fitted.model
     drawn = model.render(fitted.signs) * ~model.hidden
     left = fitted.phase * (drawn * drawn).sum() / (drawn * fitted.phase).sum() - drawn
-    return np.asarray(ndimage.gaussian_filter(left, model.width) * 4 * np.pi * model.width**2)
+    return model.pole_strengths(left, places)
 
 
 def _overlooked(fitted: Registration) -> Bars:
@@ -109,7 +117,7 @@ def _overlooked(fitted: Registration) -> Bars:
     spans = (span * _LENGTHS[:, None, None] * axes_at(_ANGLES)).reshape(-1, 2)
     bars = Bars(places.repeat(len(spans), axis=0).astype(float), np.tile(spans, (len(places), 1)))
     offset = (model.bars.centres - known.centres).mean(axis=0)
-    poles = sample(_unexplained(fitted), bars.moved(offset).ends(model.reach)) * [-1, 1]
+    poles = _unexplained(fitted, bars.moved(offset).ends(model.reach)) * [-1, 1]
     strong = poles.min(axis=1) > _MIN_POLE
     bars, poles = bars[strong], poles[strong]
     lines = sample(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from isingbench.arrays import Array
+from isingbench.arrays import Array, Floats
 from isingbench.problems.mfm.layout import MIN_ISLANDS
 from isingbench.problems.mfm.locate import presence
 from isingbench.problems.mfm.locate.gaps import bridged
@@ -12,10 +12,11 @@ from isingbench.problems.mfm.locate.site_map import SiteMap, layout_of
 from isingbench.problems.mfm.moments.frame import Channels
 from isingbench.problems.mfm.moments.registration import Registration
 from isingbench.problems.mfm.search.fit import Fit, fit_layout
-from isingbench.problems.mfm.search.votes import witnessed
+from isingbench.problems.mfm.search.votes import levelled_against, witnessed
 
 _REFITTED_SHARE = 0.03
 """Of the islands. If the phase adds or removes more, the poles are fitted again."""
+_MAX_ROUNDS = 5  # each can add one ring of islands around the array
 _SURE = 0.65  # of the phase explained, which vouches for bars that look uneven
 _DOT_LENGTH = 0.35  # in edges
 _HOPELESS = 0.25  # of the phase explained; the right sites have more even with half left out
@@ -26,12 +27,15 @@ def fit_sites(name: str, sites: SiteMap, channels: Channels) -> Fit | None:
     if channels.height is None:
         present, is_guessed = presence.tidied(sites, sites.core, None), False
     else:
-        sites, present = presence.on_ridges(sites, channels.height)
+        height = channels.height
+        if sites.fitted == "honeycomb":
+            channels = replace(channels, height=(height := _with_zigzags(sites, height)))
+        sites, present = presence.on_ridges(sites, height)
         sunken = _sunken(sites, present) & ~present
         present, is_guessed = present | sunken, bool(sunken.any())
     if (present & sites.whole).sum() < MIN_ISLANDS:
         return None
-    for _ in range(2):
+    for done in range(_MAX_ROUNDS):
         fit = fit_layout(name, layout_of(sites, present, np.zeros_like(present)), channels)
         earlier, registration = present, fit.registration
         if channels.height is None:
@@ -46,7 +50,9 @@ def fit_sites(name: str, sites: SiteMap, channels: Channels) -> Fit | None:
         if (present & sites.whole).sum() < MIN_ISLANDS:
             return None
         changed = (present != earlier)[sites.whole].sum() / present.sum()
-        if changed <= _REFITTED_SHARE or registration.explained < _HOPELESS:
+        has_grown = present.sum() > (1 + _REFITTED_SHARE) * earlier.sum()
+        is_settled = not has_grown if done else changed <= _REFITTED_SHARE
+        if is_settled or registration.explained < _HOPELESS:
             break
     if is_guessed and registration.explained < 2 * _HOPELESS:
         return None
@@ -63,6 +69,17 @@ def fit_sites(name: str, sites: SiteMap, channels: Channels) -> Fit | None:
         if registration.with_layout(layout).explained > fit.registration.explained:
             return fit_layout(name, layout, channels)
     return fit
+
+
+def _with_zigzags(sites: SiteMap, height: Floats) -> Floats:
+    """A honeycomb's height, levelled as if an island joined each two that are seen.
+
+    A scan line along a zigzag of fat bars meets no substrate, and so sinks. That would leave the
+    bars across the lines apart, as if in many small arrays, and draw the lattice off its place.
+    """
+    seen = sites.core & (sites.shares(presence.smoothed(height, sites)) > presence.PRESENT_SHARE)
+    joined = seen | (sites.meeting(seen) > 0).all(axis=1)
+    return levelled_against(sites, joined, height)[0] if joined.sum() >= MIN_ISLANDS else height
 
 
 def _sunken(sites: SiteMap, present: Array) -> Array:

@@ -4,7 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from isingbench.errors import InputError
+from isingbench.problems.ice.vertices import group_means
 from isingbench.problems.mfm.images import sample
+from isingbench.problems.mfm.layout import across
 from isingbench.problems.mfm.reading import Reading
 from isingbench.problems.mfm.search.fit import Fit
 
@@ -62,11 +64,16 @@ def check_shape(fit: Fit) -> None:
         return
     bars, height = frame.layout.bars, ndimage.gaussian_filter(frame.height, 0.7)
     labels = ndimage.label(height > 0.6 * np.median(sample(height, bars.centres)))[0]
-    owners = sample(labels, bars.centres, order=0).astype(np.int64)
+    owners = np.unique(sample(labels, bars.centres, order=0), return_inverse=True)[1]
     # Twice their angles cancel where three bars part evenly.
     doubled = np.column_stack([f(2 * np.arctan2(*bars.spans.T)) for f in (np.cos, np.sin)])
     sums = np.hypot(*(np.bincount(owners, each) for each in doubled.T))
-    if ((np.bincount(owners) == 3) & (sums < 1))[owners].mean() > 0.5:
+    # So they do around a triangle, whose sides point past its middle.
+    outward = bars.centres - group_means(bars.centres, owners)[owners]
+    along, aside = (
+        np.abs((outward * axes).sum(axis=1)) for axes in (bars.spans, across(bars.spans))
+    )
+    if (((np.bincount(owners) == 3) & (sums < 1))[owners] & (along > aside)).mean() > 0.5:
         raise InputError(
             f"the bars found ({fit.name}) are the arms of Y-shaped islands, which have no one "
             "moment; give a scan of bar-shaped islands"

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isingbench.arrays import Array, Floats
+from isingbench.problems.mfm.images import sample
 from isingbench.problems.mfm.layout import MIN_ISLANDS, Bars
 from isingbench.problems.mfm.levelling import relevelled
 from isingbench.problems.mfm.locate import presence
@@ -25,6 +26,8 @@ _AMID_VOTE = 0.15  # for a buried site with islands at both ends, and against an
 _CLOSE_VOTE = 0.7  # a total nearer to zero has the height looked at again
 _MIN_INNER_STRENGTH = 0.35  # of the poles of an island that no height shows
 _DANGLING_VOTE = 0.2
+_NO_POLES = 0.2
+_VOUCHING_POLE = 0.5  # of the usual strength, at an island's weaker end
 MAX_SECOND_LOOKS = 40
 _STRAIGHT, _REACH = 0.75, 0.45  # a centre line, in bar lengths; the profile beside it, in edges
 _PATCH_PIXELS = 12  # to an edge
@@ -63,13 +66,13 @@ def witnessed(
     smooth = profile = None
     if channels.height is not None:
         likely = present | (likely & (clearness > 0.5))
-        distances = _distances(sites, sites.stretched[likely], sites.shape, 1)
-        height, profile = relevelled(channels.height, distances)
+        height, profile = levelled_against(sites, likely, channels.height)
         channels, smooth = replace(channels, height=height), presence.smoothed(height, sites)
         sites = centred(sites, smooth, likely & (sites.shares(smooth) > presence.PRESENT_SHARE))
         shares = sites.shares(smooth)
         likely = near & (shares > presence.PRESENT_SHARE)
         votes = 2 * (np.clip(shares, 0, 1) - presence.PRESENT_SHARE) * (1 - buried)
+        votes = np.where(votes < 0, votes * _lowness(sites, smooth, likely), votes)
         amid = (sites.meeting(likely & (buried < 0.9)) > 0).all(axis=1)
         votes += buried * np.where(amid, _AMID_VOTE, -_AMID_VOTE)
     for _ in range(2):
@@ -94,18 +97,38 @@ def witnessed(
         totals = np.where(inner, likely - 0.5, totals)
     else:
         close = near & sites.whole & ~gaps & ((np.abs(totals) < _CLOSE_VOTE) | (buried > 0.3))
+        # A speck may pass for a ridge, but hardly for a north and a south pole as well.
+        weaker = strengths - on_all(testimony.lopsidedness(likely[near]))
+        vouched = inner & (weaker > _VOUCHING_POLE) & (clearness > 0.9)
+        # A blunt tip can half fill a vacancy, which is still without poles.
+        denied = (strengths < _NO_POLES) & (clearness > 0.9) & (buried == 0) & (shares < 0.75)
         totals += (close & inner & (buried > 0.3)) * _intact_vote(totals[inner])
         for site in np.flatnonzero(close)[np.argsort(np.abs(totals[close]))[:MAX_SECOND_LOOKS]]:
             others = near & (totals > 0) & (np.arange(len(near)) != site)
-            totals[site] += _second_look(sites, site, others, channels, profile)
+            vote = _second_look(sites, site, others, channels, profile)
+            totals[site] += np.clip(vote, vouched[site] - 1.0, 1.0 - denied[site])
     present = presence.tidied(sites, near & (totals > 0), smooth, trusted=buried > 0)
     return Verdict(sites, channels, present & (sites.whole | ~gaps), gaps)
+
+
+def levelled_against(sites: SiteMap, islands: Array, height: Floats) -> tuple[Floats, Floats]:
+    """The height with each line's baseline fitted along with these islands, and their profile."""
+    return relevelled(height, _distances(sites, sites.stretched[islands], sites.shape, 1))
+
+
+def _lowness(sites: SiteMap, smooth: Floats, likely: Array) -> Floats:
+    """(sites,): 0 where as high as the islands. A blunt tip can fill in both flanks of a ridge."""
+    levels = sample(smooth, sites.bars.grid(np.array([-0.15, 0, 0.15]), np.zeros(1))).min(
+        axis=(1, 2)
+    )
+    top = np.median(levels[likely]) if likely.any() else 0
+    return np.clip(2 - 2 * levels / top, 0, 1) if top > 0 else np.ones(len(levels))
 
 
 def _intact_vote(totals: Floats) -> float:
     """The fewer islands an array clearly lacks, the likelier is one under a speck."""
     lacking = ((totals < -_CLOSE_VOTE).sum() + 0.5) / max(len(totals), 1)
-    return float(np.clip(0.3 * np.log(0.02 / lacking), 0, 1.1))
+    return float(np.clip(0.42 * np.log(0.02 / lacking), 0, 1.3))
 
 
 def _distances(sites: SiteMap, bars: Bars, shape: tuple[int, ...], stride: int) -> Floats:

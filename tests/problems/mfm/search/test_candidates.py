@@ -8,7 +8,8 @@ from isingbench.problems.lattices.square_designs import santa_fe_geometry
 from isingbench.problems.mfm.options import Imaging, ReadOptions
 from isingbench.problems.mfm.pipeline import read
 from isingbench.problems.mfm.scan import Scan
-from isingbench.problems.mfm.simulation import render_scan
+from isingbench.problems.mfm.simulation import render_scan, simulate_ice
+from tests.problems.mfm.accuracy import score
 from tests.problems.mfm.samples import assert_read_exactly, ice, patch
 
 
@@ -121,3 +122,48 @@ def test_a_height_alone_is_not_taken_for_a_phase():
     height = ice(pixels=160).scan.height
     with pytest.raises(InputError, match="give the height file, then the phase file"):
         read(Scan(height, height))
+
+
+def test_a_saturated_brickwork_is_not_taken_for_a_squashed_honeycomb():
+    square = square_geometry(12)
+    is_upright = np.abs(square.axes[:, 1]) > 0.5
+    brickwork = square.part(~is_upright | (np.floor(square.centres).sum(axis=1) % 2 == 0))
+    state = np.where(brickwork.axes @ [1, 1] > 0, 1, -1)
+    shape = {"bar_length": 0.58, "bar_width": 0.16, "lift": 0.25}
+    simulated = render_scan(brickwork, state, Imaging(pixels=180, pitch_px=18, flatten=1, **shape))
+    reading = read(simulated.scan)
+    assert reading.lattice == "square"
+    assert_read_exactly(reading, simulated)
+
+
+@pytest.mark.parametrize("length", [0.85, 0.92])
+def test_a_saturated_honeycomb_of_fat_bars_is_not_taken_for_squashed_square_ice(length):
+    shape = {"bar_length": length, "bar_width": 0.36, "tip_width": 0.25, "tip_radius": 0.08}
+    imaging = Imaging(pixels=200, pitch_px=14, flatten=1, clip=0.06, **shape)
+    simulated = simulate_ice("honeycomb", "saturated", imaging)
+    reading = read(simulated.scan)
+    assert reading.lattice == "honeycomb"
+    assert_read_exactly(reading, simulated)
+
+
+def test_bars_that_touch_around_triangles_are_no_arms_of_a_y():
+    row, column = np.mgrid[-6:6, -6:6].reshape(2, -1)
+    hubs = 2.2 * np.column_stack([column + row / 2, row * 3**0.5 / 2])
+    angles = np.radians([90, 210, 330])
+    normals = np.column_stack([np.cos(angles), np.sin(angles)])
+    axes = np.tile(normals[:, ::-1] * [1, -1], (len(hubs), 1))
+    triangles = Geometry((hubs[:, None] + normals * 0.32).reshape(-1, 2), axes)
+    simulated = patch(triangles, pixels=240, pitch_px=24, bar_width=0.17, tip_width=0.08, lift=0.1)
+    assert score(read(simulated.scan), simulated.truth()).right.mean() == 1
+
+
+def test_shakti_ice_whose_islands_lie_apart_is_read_on_its_lattice():
+    shape = {"bar_length": 0.59, "bar_width": 0.23, "lift": 0.17}
+    simulated = ice("shakti", pixels=200, pitch_px=12.5, substrate=0.1, **shape)
+    assert_read_exactly(read(simulated.scan), simulated)
+
+
+def test_a_saturated_state_is_not_moved_half_a_cell_when_the_tip_lengthens_the_bars():
+    shape = {"bar_length": 0.62, "bar_width": 0.18, "tip_width": 0.22, "lift": 0.2}
+    simulated = ice("pinwheel", "saturated", pixels=220, pitch_px=19, **shape)
+    assert_read_exactly(read(simulated.scan), simulated)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from isingbench.problems.ice.charges import complete
@@ -76,3 +77,11 @@ def test_an_island_with_weak_poles_is_kept_and_doubted():
     x = reading.positions_px[:, 0]
     assert reading.confidences[differs & (x > 160)].max() < 0.95
     assert np.median(reading.confidences[x < 100]) > 0.999
+
+
+def test_a_blunt_tip_loses_no_island_whose_poles_are_clear():
+    simulated = ice("santa-fe", pixels=240, pitch_px=13, bar_length=0.78, bar_width=0.35, tilt=0)
+    height = ndimage.grey_dilation(simulated.scan.height, (1, 5))
+    height -= height.mean(axis=1, keepdims=True)
+    height = np.clip(height, *np.quantile(height, [0.12, 0.8]))
+    assert_read_exactly(read(Scan(height, simulated.scan.phase)), simulated)
