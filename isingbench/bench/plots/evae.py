@@ -65,7 +65,8 @@ def _draw_collapse(axes: Axes, run: StoredRun) -> None:
             mean = f"mean {energies.mean():.3g}, off the scale →"
             axes.text(edges[_BINS // 10], 0.3 - row, mean, fontsize="small", color=GREY)
     axes.axvline(lowest, color=RED, linewidth=0.8, linestyle="--")
-    labels = ["SA test set", *(f"γ = {stages['gamma'][k]:.2g}" for k in shown)]
+    rounded = (float(f"{gamma:.2g}") for gamma in stages["gamma"][shown])  # 170, not 1.7e+02
+    labels = ["SA test set", *(f"γ = {gamma:g}" for gamma in rounded)]
     axes.set_yticks(0.4 - np.arange(len(labels)), labels)
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)

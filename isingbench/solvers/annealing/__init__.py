@@ -192,9 +192,11 @@ class Annealer:
 
     def _fastest(self, schedule: Schedule, lanes: int, sweeps: int, seconds: float) -> "_NewBlock":
         """What makes the blocks, for `sweeps` sweeps in all or as many as fit in `seconds`."""
-        if self.packed and self.device == "cpu" and not schedule.heat_bath:
+        is_whole = self._model.rows.weights.dtype.kind == "i"
+        if self.packed and is_whole and self.device == "cpu" and not schedule.heat_bath:
             from isingbench.solvers.annealing.packed import PackedBlock, pack_if_faster
 
+            seconds = min(seconds, self._model.remaining())
             if packing := pack_if_faster(self._model, lanes, sweeps, seconds):
                 return partial(PackedBlock, packing)
         return self._new_block

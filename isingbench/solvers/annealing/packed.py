@@ -56,13 +56,13 @@ class Packing(NamedTuple):
 def pack_if_faster(model: Model, lanes: int, sweeps: int, seconds: float) -> Packing | None:
     """None unless it speeds up `sweeps` sweeps of `lanes` replicas, or those that fit `seconds`.
 
-    The processor plays no part in the choice, so a seed gives the same states on any.
+    `model` is of whole numbers. The choice ignores the processor, as a seed's states must.
     """
     rows, general = model.rows, min(model.sweep_seconds, model.kept_sweep_seconds(lanes, 0.25))
     plan_ns = _PLAN_NS + _PLAN_SITE_NS * len(rows.bases) + _PLAN_WEIGHT_NS * len(rows.weights)
     is_long = min(seconds, sweeps * general) > _MIN_SWEEPING_PER_PLAN * 1e-9 * plan_ns
     is_sparse = 1e-9 * _LINE_NS * len(rows.weights) / WORDS < general
-    if not (rows.weights.dtype.kind == "i" and is_long and is_sparse):
+    if not (is_long and is_sparse):
         return None
     # With no padding, a sweep takes an eighth of what a group for each site would.
     bonds = count_bonds(model.problem, rows.unit)
@@ -73,7 +73,7 @@ def pack_if_faster(model: Model, lanes: int, sweeps: int, seconds: float) -> Pac
 
 
 def pack_by(model: Model, plan: Plan) -> Packing:
-    """For any model of whole numbers."""
+    """Whatever its speed."""
     end = max(2, int(plan.depths.max()).bit_length())
     digit_planes = (0, end, 1) if plan.is_odd.any() else (1, end, 2)
     paced = replace(model, sweep_seconds=_sweep_seconds(plan.depths, plan.is_odd))

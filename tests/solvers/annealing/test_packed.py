@@ -128,6 +128,11 @@ def test_sa_fills_a_time_limit_with_packed_sweeps(monkeypatch, calls):
     assert 0.09 < context.now <= 0.1 and swept[-1] == 0 and calls
 
 
+def test_a_limit_too_short_to_lay_the_groups_out_keeps_the_general_kernels(calls):
+    assert len(SimulatedContext(limit=1e-4).run(sa, GLASS, sweeps=1000).states) == 64
+    assert not calls
+
+
 def test_a_constant_temperature_keeps_the_heat_bath():
     ring = Problem.from_terms(4, [(0, 1), (1, 2), (2, 3), (0, 3)], [1, 1, 1, 1])
     states = sample(copies(ring, 200), 500, 64, t_start=2, t_end=2).reshape(-1, 4)
