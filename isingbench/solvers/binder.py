@@ -48,7 +48,7 @@ class BinderParams(Params):
 def binder(problem: Problem, params: BinderParams, context: Context) -> Result:
     """Binder-cumulant crossings, reweighted and extrapolated in size."""
     from isingbench.solvers.sampling.estimate import Method, Settings, estimate_tc, ladder_of
-    from isingbench.solvers.sampling.search import CUMULANT
+    from isingbench.solvers.sampling.observables import CUMULANT
     from isingbench.solvers.sampling.study import Study
 
     study = Study(context, params.samples, DEFAULT_SAMPLES)
@@ -62,7 +62,7 @@ def binder(problem: Problem, params: BinderParams, context: Context) -> Result:
 def _peak(problem: Problem, study: "Study") -> Result:
     from isingbench.solvers.sampling import tables
     from isingbench.solvers.sampling.finite import NOT_A_TC, Specimen
-    from isingbench.solvers.sampling.search import CUMULANT
+    from isingbench.solvers.sampling.observables import CUMULANT
 
     specimen = Specimen(problem, study, CUMULANT)
     unit, lowest = specimen.unit, min(chain.temperature for chain in specimen.cool())

@@ -18,7 +18,7 @@ from isingbench.bench.running.sizes import sizes_of
 from isingbench.solvers.sampling.chain import Chain, autocorrelation_time
 from isingbench.solvers.sampling.histogram import sample
 from isingbench.solvers.sampling.ladder import Ladder
-from isingbench.solvers.sampling.search import CUMULANT
+from isingbench.solvers.sampling.observables import CUMULANT
 
 SECONDS = float(os.environ.get("ISINGBENCH_SAMPLING_SECONDS", 3))
 """For each method."""

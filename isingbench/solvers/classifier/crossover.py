@@ -14,7 +14,7 @@ from isingbench.solvers.classifier.network import NOT_LEARNT, has_learnt, mean_c
 from isingbench.solvers.interface import Declined, Result
 from isingbench.solvers.sampling.chain import Stopped
 from isingbench.solvers.sampling.finite import NOT_A_TC, Specimen
-from isingbench.solvers.sampling.search import CUMULANT
+from isingbench.solvers.sampling.observables import CUMULANT
 from isingbench.solvers.sampling.study import Study
 
 MIN_NETWORKS_FOR_ERROR = 5

@@ -77,6 +77,11 @@ class Chain:
         self.steps = 0
         self.move_to(temperature)
 
+    def carry_over(self, system: System) -> None:
+        """Go on from the present states with other moves, on the same spins and bonds."""
+        self.system = system
+        self.move_to(self.temperature)
+
     def scramble(self) -> None:
         """Give every replica a random state."""
         self._packed.spins[:-1] = self._random.bit_generator.random_raw((self.n_sites, WORDS))
@@ -106,10 +111,11 @@ class Chain:
     def run(self, records: int, spacing: int = 1, blocks: int = 1) -> Iterator[Records]:
         """Measure a grid of `blocks` along each axis after every `spacing` steps, a few at a time.
 
-        A step is a Metropolis sweep, and a Wolff move where there is little frustration.
+        A step is a Metropolis sweep, with a Wolff move where there is little frustration, or with
+        the system's regions.
         """
-        grid = _blocks(self.system, blocks)
-        affordable = max(1, int(_SECONDS_PER_CALL / self.system.step_cost))
+        grid, regions = _blocks(self.system, blocks), self.system.regions
+        affordable = 1 if regions else max(1, int(_SECONDS_PER_CALL / self.system.step_cost))
         at_once = min(max(1, affordable // spacing), _MAX_RECORDS_PER_CALL)
         for start in range(0, records, at_once):
             count = min(at_once, records - start)
@@ -118,6 +124,9 @@ class Chain:
             for done in range(0, spacing, affordable):
                 if self._should_stop():
                     raise Stopped
+                if regions:
+                    spins, streams = self._packed.spins[:-1], self._packed.streams
+                    regions.redraw(spins, streams, self.temperature / self._unit, self.steps)
                 steps, tables = min(affordable, spacing - done), self.system.tables
                 work = self.steps, steps, grid, energies, sums
                 measuring.advance(*(tables, self._packed, *self._moves, *work))

@@ -12,7 +12,7 @@ from isingbench.solvers.interface import Declined
 from isingbench.solvers.kernels.randomness import REPLICAS
 from isingbench.solvers.sampling.chain import Stopped
 from isingbench.solvers.sampling.histogram import Histogram, Observable
-from isingbench.solvers.sampling.scaling import MIN_SIZES, fit, partner
+from isingbench.solvers.sampling.scaling import MIN_SIZES, fit, linearised, partner
 from isingbench.solvers.sampling.search import SEARCH_SAMPLES, Search
 from isingbench.solvers.sampling.system import LANES, step_cost
 
@@ -23,6 +23,8 @@ SPARE_SECONDS = 0.04
 _SAMPLES_PER_CHAIN = 150_000  # enough that equilibration takes a twentieth of its steps
 _GLASS_SAMPLES, _ENSEMBLE_SAMPLES = 8 * REPLICAS, 32 * REPLICAS
 """From one chain of 64 instances. More would add less than new instances do."""
+_PATCH_SAMPLES = 16 * REPLICAS
+"""Of a size that has an edge of its own, whose effect is then as large as the noise."""
 _MAX_CHAINS = 16
 _MIN_SAMPLES = 50_000  # what a size must be able to afford, to be worth its equilibration
 _PREFERRED_SIZES = 4
@@ -51,6 +53,8 @@ class Climb:
         study, context = self.study, self.study.context
         work, temperature = study.work * self._speed(), self.search.crossing or 0.0
         kept_back = SCAN_SHARE * context.remaining() + SPARE_SECONDS
+        if self.ladder.is_patchy:
+            samples = min(samples, _PATCH_SAMPLES)
         left = self._affordable(list(sizes), min(samples, _MIN_SAMPLES), work)
         more = self._more(left)
         while left:
@@ -112,7 +116,8 @@ class Climb:
 
         def useful(leading: list[int]) -> list[int]:
             # The last size but one costs a quarter of the work, and has no weight in the fit.
-            return leading[:-2] + leading[-1:] if len(leading) >= _AMPLE_SIZES else leading
+            is_ample = len(leading) >= _AMPLE_SIZES and not self.ladder.is_patchy
+            return leading[:-2] + leading[-1:] if is_ample else leading
 
         least = MIN_SIZES if self.ladder.is_ensemble else _PREFERRED_SIZES
         while len(sizes) > least:
@@ -124,6 +129,8 @@ class Climb:
 
     def _more(self, sizes: list[int]) -> Floats:
         """The samples of each size, as a multiple of the last one's, for a typical fit."""
+        if self.ladder.is_patchy:
+            return np.ones(len(sizes))
         costs, lengths = np.array([(self.cost(n), self.ladder.length(n)) for n in sizes]).T
         powers = self.ladder.dim / 2, 0, -1.5, -2.5
         design, samples = lengths[:, None] ** np.array(powers), costs**-0.5
@@ -142,6 +149,9 @@ class Climb:
             smaller = partner(self.curves, curve) or next(iter(self.curves), None)
             if smaller is None or not smaller.covers(temperature):
                 break
+            if self.ladder.is_patchy:  # one pair of patches may cross anywhere
+                temperature = _nudged([*self.curves, curve])
+                break
             (theirs, first), (ours, second) = smaller.at(temperature), curve.at(temperature)
             if abs(ours - theirs) < 2 * math.hypot(first, second):
                 break  # the crossing is no better known than the temperature in hand
@@ -154,7 +164,7 @@ class Climb:
                 temperature = float(f"{temperature * math.exp(step):.6g}")
             if curve.covers(temperature, 0.5) or self.study.context.elapsed() > deadline:
                 break
-            samples /= 1 if move else 2
+            samples = max(samples / 2, SEARCH_SAMPLES)
         assert curve is not None
         self.curves.append(curve)
         self._times[curve.length] = curve.autocorrelation_time
@@ -188,3 +198,12 @@ class Climb:
             chain = study.chain(self.search.system(size), temperature)
             (total,) = study.histograms([chain], self.observable, SEARCH_SAMPLES, size, math.inf)
         return total
+
+
+def _nudged(curves: list[Histogram]) -> float:
+    """From the last curve's temperature toward the crossing of all, by part of its reach."""
+    last = curves[-1]
+    if last.length < 1.5 * curves[0].length:
+        return last.temperature
+    step = linearised(curves, (), last.temperature).temperature / last.temperature - 1
+    return float(f"{last.temperature * (1 + np.clip(step, -last.reach / 4, last.reach / 4)):.5g}")

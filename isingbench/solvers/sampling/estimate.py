@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isingbench.arrays import Floats, Table
+from isingbench.arrays import Table
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Declined, Result
 from isingbench.solvers.kernels.randomness import REPLICAS
@@ -15,9 +15,18 @@ from isingbench.solvers.sampling.chain import Stopped
 from isingbench.solvers.sampling.climb import SCAN_SHARE, SPARE_SECONDS, Climb
 from isingbench.solvers.sampling.histogram import Histogram, Observable
 from isingbench.solvers.sampling.ladder import Ladder
-from isingbench.solvers.sampling.scaling import MIN_SIZES, Fit, exponents, extrapolate, fit, partner
+from isingbench.solvers.sampling.scaling import (
+    MIN_SIZES,
+    Fit,
+    exponents,
+    extrapolate,
+    fit,
+    partner,
+    through_scatter,
+)
 from isingbench.solvers.sampling.search import Search
 from isingbench.solvers.sampling.study import Study
+from isingbench.solvers.sampling.verdicts import no_tc
 
 _LEAST_LENGTH = {2: 32, 3: 16}
 """By dimension, what the sizes reach by default even for a smaller problem. It costs no more."""
@@ -25,6 +34,14 @@ _LEAST_LENGTH_WITH_SAMPLES = {2: 16, 3: 12}
 _FULL_SPINS = 1024  # a smaller largest size gets more samples, for as much work
 _PICTURED_LENGTH = 32
 _MAX_DRIFT = 0.1  # of Tc, from the crossing of the largest sizes
+_DRIFTS = "the crossing moves on as the sizes grow"
+_MAX_SEARCHES = 3
+_SEARCH_GROWTH = 16  # of its work with each pair of sizes: more spins, and more steps
+_MIN_REACH = 36  # in length, of a search, whatever `max_size`
+
+
+class _Unconfirmed(Exception):
+    """Why larger sizes do not bear out a crossing."""
 
 
 class Method(NamedTuple):
@@ -50,12 +67,38 @@ def ladder_of(problem: Problem, study: Study) -> Ladder | None:
 
 
 def estimate_tc(study: Study, ladder: Ladder, method: Method, settings: Settings) -> Result:
-    """Search, sample, extrapolate and tabulate."""
-    search = Search(study, ladder)
+    """Small sizes can hide a transition or feign one, so larger ones have to confirm either."""
+    searches, objection = [search := Search(study, ladder)], ""
+    while True:
+        if search.crossing is not None:
+            try:
+                return _from_crossing(search, method, settings)
+            except _Unconfirmed as reason:
+                objection, study.work = str(reason), study.work / 2
+        larger = search.ladder.raised(max(settings.max_size, _MIN_REACH))
+        if larger is None or not _is_worth_larger_sizes(searches, objection):
+            return no_tc(searches, objection)
+        try:
+            searches.append(search := Search(study, larger))
+        except Stopped:
+            return no_tc(searches, objection)
+
+
+def _is_worth_larger_sizes(searches: list[Search], objection: str) -> bool:
+    """A glass is averaged over instances, so its small sizes are typical, and its others slow."""
+    search = searches[-1]
+    if search.is_frozen or search.is_glass or len(searches) == _MAX_SEARCHES:
+        return False
     if search.crossing is None:
-        return _no_transition(search, _why_none(search))
-    observable = method.observable(search)
+        return len(searches) == 1
+    return objection == _DRIFTS and _SEARCH_GROWTH * search.work < search.study.work
+
+
+def _from_crossing(search: Search, method: Method, settings: Settings) -> Result:
+    """Sample, extrapolate and tabulate."""
+    study, ladder, observable = search.study, search.ladder, method.observable(search)
     least = (_LEAST_LENGTH_WITH_SAMPLES if study.samples else _LEAST_LENGTH).get(ladder.dim, 8)
+    least = max(least, 2 * ladder.length(ladder.probes[1]) if ladder.is_raised else 0)
     largest = min(max(ladder.own_length, least), settings.max_size)
     sizes = ladder.rungs(largest, observable.blocks)
     default = method.default_samples * max(1, _FULL_SPINS / ladder.length(sizes[-1]) ** ladder.dim)
@@ -66,12 +109,10 @@ def estimate_tc(study: Study, ladder: Ladder, method: Method, settings: Settings
         if len(curves) < MIN_SIZES:
             raise Declined("too few sizes equilibrate there; give more samples or more time")
         if len(usable) < MIN_SIZES:
-            raise Declined("the crossing moves on as the sizes grow")
+            raise Declined(_DRIFTS)
         best, extrapolation_error, fitted = _scaled(usable, search, settings.omega)
     except Declined as reason:
-        small, large = map(ladder.label, ladder.probes)
-        where = f"{small} and {large} cross near T = {search.crossing * ladder.unit:.3g}"
-        return _no_transition(search, f"No transition is established: {where}, but {reason}.")
+        raise _Unconfirmed(reason) from None
     unit, notes = ladder.unit, []
     stored = {
         "curves": tables.reweighted(usable, best.temperature, unit),
@@ -90,7 +131,9 @@ def estimate_tc(study: Study, ladder: Ladder, method: Method, settings: Settings
         notes.append(f"{limit} allowed sizes up to {reached} only.")
     elif curves[-1].length < ladder.own_length:
         notes.append(f"Tc is extrapolated from sizes up to {reached}.")
-    if study.samples and climb.is_short_of_samples:
+    if study.samples and ladder.is_patchy:
+        notes.append("The scatter of the patches sets the error, so more samples were not taken.")
+    elif study.samples and climb.is_short_of_samples:
         notes.append("The limit on work allowed fewer samples than were asked for.")
     if not is_complete:
         notes.append(
@@ -123,57 +166,18 @@ def _scaled(
     has_no_edge = len(small.pairs) * large.n_spins == len(large.pairs) * small.n_spins
     # Onsager's exponents, on a clean torus, leave no correction slower than the analytic one.
     is_analytic = found.are_onsagers and has_no_edge and not ladder.is_ensemble
-    best, spread = extrapolate(curves, omega, found.gamma_over_nu if is_analytic else None)
+    if ladder.is_patchy:
+        best, spread = through_scatter(curves, omega)
+    else:
+        best, spread = extrapolate(curves, omega, found.gamma_over_nu if is_analytic else None)
     if len(best.form) == 1:  # the terms that are left out may undo half of what this one did
         spread = math.hypot(
             spread, max(0, abs(best.temperature - crossing.temperature) - best.error) / 2
         )
     error = math.hypot(best.error, spread)
     if abs(best.temperature - crossing.temperature) > _MAX_DRIFT * best.temperature + 2 * error:
-        raise Declined("the crossing moves on as the sizes grow")
+        raise Declined(_DRIFTS)
     return best, spread, exponents(curves, best.temperature, error)._asdict()
-
-
-def _why_none(search: Search) -> str:
-    if not search.probes:
-        raise Stopped if search.study.is_timed else Declined("even small sizes take too long")
-    unit, (small, large) = search.ladder.unit, map(search.ladder.label, search.ladder.probes)
-    lowest = search.probes[-1].temperature * unit
-    if search.meeting is not None:
-        return (
-            f"No transition is established: from T = {search.meeting * unit:.3g} down to "
-            f"{lowest:.3g}, {small} and {large} are equally ordered within their errors. "
-            "More samples may tell them apart."
-        )
-    if search.is_frozen:
-        return (
-            f"No transition is found down to T = {lowest:.3g}. Below that {large} does not "
-            "equilibrate, so a colder one is not ruled out; more samples or time may reach further."
-        )
-    return (
-        f"No transition down to T = {lowest:.3g}: "
-        f"{large} never has more long-range order than {small}."
-    )
-
-
-def _no_transition(search: Search, note: str) -> Result:
-    unit, probed = search.ladder.unit, [each for probe in search.probes for each in probe]
-    is_open = search.crossing or search.meeting or search.is_frozen
-    metrics = {
-        "order_parameter": search.order,
-        "size_name": search.ladder.size_name,
-        "lowest_temperature": search.probes[-1].temperature * unit,
-        "measure": search.measure,
-        "verdict": "undecided" if is_open else "no transition",
-    }
-    values = tables.measured(probed, _value, unit)
-    return Result(
-        metrics=metrics, tables={"search": tables.sampling(probed, unit) | values}, notes=(note,)
-    )
-
-
-def _value(histogram: Histogram, unit: float) -> dict[str, Floats]:
-    return {"value": histogram.observable.statistic(histogram.means(histogram.temperature))}
 
 
 def plain_temperatures(search: Search, tc: float) -> tuple[float, float]:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from isingbench.errors import InputError
 from isingbench.problems.model import Problem
@@ -15,6 +16,8 @@ from isingbench.solvers.sampling.suitability import MIN_SIZE, TOO_SMALL
 from isingbench.solvers.sampling.system import LANES, Order, System, mean_field_temperature
 
 _MIN_COUNTED_LENGTH = 6  # where the size counts spins, which come in no whole cells
+_MIN_PATCH = 500  # spins: smaller ones differ more by their edges than by their size
+_PATCHES_PER_DOUBLING = 7  # of the length: enough to measure their scatter, and average it
 _MAX_TRIES = 12  # sizes tried near one that the family lacks
 _NO_SIZES = "the family has too few small sizes for scaling; let it make those from L=4 to 16"
 
@@ -27,9 +30,13 @@ class Ladder:
         self._build = sizes.build
         self._members: dict[int, Problem | None] = {sizes.size: problem}
         self._systems: dict[tuple[int, Order], System] = {}
-        self.counts_spins = False
+        self.counts_spins = self.is_raised = False
         small = self._near(MIN_SIZE) or sizes.size
         large = self._near(2 * small, above=small) or sizes.size
+        if _count_copies(self.member(large)) > _count_copies(self.member(small)) > 1:
+            # Uncoupled layers order one by one, and their sum would show nothing of it.
+            self._build = lambda size, instance: _first_piece(sizes.build(size, instance))
+            self._members = {}
         spins = self.member(large).n_spins / self.member(small).n_spins
         self.dim = round(math.log(spins) / math.log(large / small)) if large != small else 0
         """0 where the size does not change the number of spins."""
@@ -62,6 +69,12 @@ class Ladder:
         return self._build(size, 1).model_hash != self.member(size).model_hash
 
     @cached_property
+    def is_patchy(self) -> bool:
+        """Whether each size has an edge of another shape, which scatters it about the trend."""
+        degrees = np.diff(self.member(self.probes[1]).adjacency.indptr)
+        return self.counts_spins and not self.is_ensemble and bool(np.ptp(degrees))
+
+    @cached_property
     def period(self) -> int:
         """What a side must be a multiple of, for the order to fit on the torus.
 
@@ -87,17 +100,32 @@ class Ladder:
         step = self.period if self.period > 1 else 2
         first = _MIN_COUNTED_LENGTH if self.counts_spins else math.ceil(MIN_SIZE / step) * step
         small = self._near(self._size(first), self.period) or self._first
-        wanted = self._size(self.length(small) * (2 if self.dim < 3 else 1.5))
-        if (large := self._near(wanted, self.period, above=small)) is None:
+        if (large := self._larger(small)) is None:
             raise Declined(_NO_SIZES)
         return small, large
 
+    def raised(self, max_length: float) -> "Ladder | None":
+        """Without its smallest sizes: it starts from the larger of the `probes`, or above."""
+        small = self.probes[1]
+        if self.is_patchy:
+            small = self._near(max(small, _MIN_PATCH)) or small
+        if (large := self._larger(small)) is None or self.length(large) > max_length:
+            return None
+        ladder = copy(self)
+        ladder.probes, ladder.is_raised = (small, large), True
+        return ladder
+
+    def _larger(self, size: int) -> int | None:
+        wanted = self._size(self.length(size) * (2 if self.dim < 3 else 1.5))
+        return self._near(wanted, self.period, above=size)
+
     def rungs(self, largest: float, multiple: int) -> list[int]:
-        """Sizes up to that length, each about 1.4 times the last, and three at least."""
+        """Sizes up to that length, each about 1.4 times the last unless `is_patchy`; 3 at least."""
         step = 1 if self.counts_spins else math.lcm(multiple, self.period)
         first = math.ceil(self.probes[0] / step) * step
         last = max(self._size(largest) // step * step, first + 2 * step)
-        count = max(5, round(2 * math.log2(self.length(last) / self.length(first))) + 1)
+        doublings = math.log2(self.length(last) / self.length(first))
+        count = max(5, round((_PATCHES_PER_DOUBLING if self.is_patchy else 2) * doublings) + 1)
         sizes = {round(size / step) * step for size in np.geomspace(first, last, count)}
         return sorted(sizes) if len(sizes) > 4 else list(range(first, last + 1, step))
 
@@ -149,3 +177,17 @@ class Ladder:
             steps = dijkstra(abs(self.member(size).adjacency), indices=0, unweighted=True)
             depths.append(steps[np.isfinite(steps)].max() / size)
         return len(depths) < 2 or bool(depths[1] > 0.85 * depths[0] and depths[1] > 0.1)
+
+
+def _count_copies(problem: Problem) -> int:
+    """The problem's uncoupled pieces, if they all have the same number of spins; or else 1."""
+    count, labels = connected_components(problem.adjacency, directed=False)
+    return 1 if np.ptp(np.bincount(labels)) else int(count)
+
+
+def _first_piece(problem: Problem) -> Problem:
+    labels = connected_components(problem.adjacency, directed=False)[1]
+    kept = labels == labels[0]
+    inside, numbers = kept[problem.pairs[:, 0]], np.cumsum(kept) - 1
+    pairs, couplings = numbers[problem.pairs[inside]], problem.couplings[inside]
+    return Problem.from_terms(int(kept.sum()), pairs, couplings, fields=problem.fields[kept])

@@ -18,6 +18,7 @@ from isingbench.solvers.sampling.histogram import Histogram, jackknife
 OMEGAS = (0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0)
 """The analytic background corrects as L^-(2 - eta), so the slowest correction is never above 2."""
 MIN_SIZES = 3
+_MIN_SCATTERED = 6
 MAX_RELATIVE_ERROR = 0.01
 """A fit of two terms with a noisier Tc can slide into the ordered phase, where sizes agree too."""
 _DOUBTFUL, _REFUTED = 0.01, 1e-4
@@ -45,6 +46,11 @@ class Fit(NamedTuple):
         freedom = self.degrees_of_freedom
         return float(chdtrc(freedom, self.chi_squared)) if freedom else 1.0
 
+    def widened(self) -> "Fit":
+        """With the error that the scatter of the curves about the fit implies, if that is more."""
+        excess = self.chi_squared / max(1, self.degrees_of_freedom)
+        return self._replace(error=self.error * math.sqrt(max(1, excess)))
+
 
 class Exponents(NamedTuple):
     """From how the slope of a curve and the susceptibility grow with the size."""
@@ -66,7 +72,7 @@ def slopes(curve: Histogram, temperature: float) -> Floats:
     return (above - below) / (2 * step)
 
 
-def _linearised(curves: Sequence[Histogram], form: Form, temperature: float) -> Fit:
+def linearised(curves: Sequence[Histogram], form: Form, temperature: float) -> Fit:
     """One Gauss-Newton step from `temperature`, with the errors there: they change fast."""
     powers = np.array([curve.length for curve in curves], float)[:, None] ** -np.array([0, *form])
     values, errors = np.array([curve.at(temperature) for curve in curves]).T
@@ -105,7 +111,7 @@ def fit(curves: Sequence[Histogram], form: Form = (), start: float | None = None
     for _ in range(30):
         if not _within(curves, temperature):
             break
-        found, last = _linearised(curves, form, temperature), temperature
+        found, last = linearised(curves, form, temperature), temperature
         step = abs(found.temperature - last)
         # An error that is wider than the curves' reach cannot be refined by moving along them.
         if step < min(1e-2 * found.error, stride) or max(step / 2, 2 * stride) < found.error:
@@ -130,15 +136,23 @@ def extrapolate(
         before, curves = best.temperature, curves[1:]
         best, spread = _extrapolated(curves, omega, analytic)
         spread = math.hypot(spread, (best.temperature - before) / 2)
-    if best.p_value < _DOUBTFUL:
-        best = best._replace(
-            error=best.error * math.sqrt(best.chi_squared / best.degrees_of_freedom)
-        )
+    return best.widened() if best.p_value < _DOUBTFUL else best, spread
+
+
+def through_scatter(curves: Sequence[Histogram], omega: float | None) -> tuple[Fit, float]:
+    """As `extrapolate`, for sizes that scatter about their trend. The scatter sets the error."""
+    best, spread = _extrapolated(curves, omega, None, may_be_precise=False)
+    best = best.widened()
+    if len(curves) < _MIN_SCATTERED or best.error > curves[0].reach * best.temperature:
+        raise Declined("the sizes scatter too much to place it")
     return best, spread
 
 
 def _extrapolated(
-    curves: Sequence[Histogram], omega: float | None, analytic: float | None
+    curves: Sequence[Histogram],
+    omega: float | None,
+    analytic: float | None,
+    may_be_precise: bool = True,
 ) -> tuple[Fit, float]:
     """The number of terms is chosen before fitting, since a choice by the outcome would bias it."""
     sampled, lead = curves[-1].temperature, omega or analytic
@@ -149,17 +163,17 @@ def _extrapolated(
         two += [] if omega else [(2, lead + 1)]
         one = [(lead,), (lead + 1,)]
     limit = MAX_RELATIVE_ERROR * sampled
-    is_precise = len(curves) > 3 and _linearised(curves, two[0], sampled).error < limit
-    for forms in [two, one] if is_precise else [one]:
+    is_precise = len(curves) > 3 and linearised(curves, two[0], sampled).error < limit
+    for forms in [two, one] if is_precise and may_be_precise else [one]:
         form = forms[0 if lead else len(forms) // 2]
         try:
             central = fit(curves, form)
         except Declined:  # it slid away, so one step from where the curves were sampled must do
-            central = _linearised(curves, form, sampled)
+            central = linearised(curves, form, sampled)
             if forms is two or not _within(curves, central.temperature):
                 continue
         at = central.temperature if _within(curves, central.temperature) else sampled
-        fits = [_linearised(curves, each, at) for each in forms]
+        fits = [linearised(curves, each, at) for each in forms]
         if central.error < (3 if forms is two else 30) * limit:
             shifts = [abs(each.temperature - central.temperature) for each in fits]
             return (central, max(shifts)) if lead else _averaged(fits)

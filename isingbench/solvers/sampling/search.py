@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isingbench.arrays import Array, Floats
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Declined
 from isingbench.solvers.kernels.randomness import REPLICAS
-from isingbench.solvers.sampling.chain import Stopped
+from isingbench.solvers.sampling.chain import Chain
 from isingbench.solvers.sampling.histogram import Histogram, Observable
 from isingbench.solvers.sampling.ladder import Ladder
 from isingbench.solvers.sampling.measuring import LANE
+from isingbench.solvers.sampling.observables import CUMULANT, CUMULANT_WITH_BLOCKS, UNIFORMITY
+from isingbench.solvers.sampling.regions import RegionMove
 from isingbench.solvers.sampling.scaling import fit
 from isingbench.solvers.sampling.study import DEFAULT_WORK, Study
 from isingbench.solvers.sampling.suitability import FIELD
@@ -34,6 +35,9 @@ _MAX_DECAY = 0.3
 """The squared order of a phase with long-range order falls more slowly than N to minus this."""
 _MIN_ALIGNMENT = 0.8  # of cold states with a pattern, for it to be their order
 _QUENCH_STEPS = 40  # at each temperature, in the search for that pattern
+_WEAKEST_BOND, _WEAKEST_UNFRUSTRATED_BOND = 0.02, 1e-6
+"""The weakest that counts. Without frustration cooling is cheap, and a weak bond can order much."""
+_MAX_FLIP_STEPS = 40  # an autocorrelation time: a cover of regions costs about so many sweeps
 _MAX_BATCHES = 16  # of instances, at the default effort
 _WORK_SHARE = 0.1  # of the effort, for equilibrating one size at one temperature
 
@@ -78,8 +82,12 @@ class Search:
     order: Order = "overlap"
     probes: list[Probe] = field(default_factory=list)
     is_frozen: bool = False
-    """Whether it ended because the replicas no longer equilibrate."""
+    """Whether it ended because the replicas take too long to equilibrate."""
     crossing: float | None = None
+    work: float = 0
+    """The nominal seconds that it took."""
+    has_regions: bool = False
+    """Whether single flips became too slow, so that every size also redraws regions."""
 
     def __post_init__(self) -> None:
         largest = self.ladder.member(self.ladder.probes[1])
@@ -87,12 +95,23 @@ class Search:
         # Runs with other seeds average over other instances, so that their errors are independent.
         first = int(self.study.seed().generate_state(1)[0] >> 3)
         self._instances = itertools.count(first, LANES)
+        self._with_regions: dict[int, System] = {}
         self.order = self._order_parameter(largest)
         self._cool(largest)
 
+    @property
+    def is_glass(self) -> bool:
+        return self.order == "overlap" and self.ladder.is_ensemble
+
     def system(self, size: int, order: Order | None = None) -> System:
         """Of an ensemble, new instances each time."""
-        return self.ladder.system(size, order or self.order, next(self._instances))
+        system = self.ladder.system(size, order or self.order, next(self._instances))
+        if self.has_regions and size not in self._with_regions:
+            problem, unit = self.ladder.member(size), self.ladder.unit
+            *_, coldest = cooling(self.hottest, problem, unit)
+            regions = RegionMove.of(problem, unit, coldest, self.study.seed(), self.study.context)
+            self._with_regions[size] = replace(system, regions=regions)
+        return self._with_regions.get(size, system)
 
     def _order_parameter(self, problem: Problem) -> Order:
         size = self.ladder.probes[1]
@@ -126,27 +145,23 @@ class Search:
             size: [study.chain(self.system(size), self.hottest) for _ in range(batches)]
             for size in self.ladder.probes
         }
-        is_glass = self.order == "overlap" and self.ladder.is_ensemble
-        has_blocks = chains[self.ladder.probes[0]][0].system.places.shape[1] > 1
+        system, is_glass = chains[self.ladder.probes[0]][0].system, self.is_glass
+        has_blocks = system.places.shape[1] > 1
         observable = CUMULANT
         if self.order == "overlap" and has_blocks:
-            observable = _CUMULANT_WITH_BLOCKS if is_glass else _UNIFORMITY
-        for temperature in cooling(self.hottest, problem, self.ladder.unit):
-            pair = []
-            for size, some in chains.items():
-                for chain in some:
-                    chain.move_to(temperature)
-                work = _WORK_SHARE * study.effort / batches
-                parts = study.histograms(some, observable, SEARCH_SAMPLES, size, work)
-                if study.out_of_time():
-                    raise Stopped
-                if not all(parts):
-                    break
-                pair.append(reduce(add, filter(None, parts)))
-            if len(pair) < 2:
+            observable = CUMULANT_WITH_BLOCKS if is_glass else UNIFORMITY
+        weakest = _WEAKEST_BOND if system.frustration else _WEAKEST_UNFRUSTRATED_BOND
+        for temperature in cooling(self.hottest, problem, self.ladder.unit, weakest):
+            probe = self._probe(chains, observable, temperature)
+            if self._wants_regions(probe) and not study.out_of_time():
+                self.has_regions = True
+                for size, (chain,) in chains.items():
+                    chain.carry_over(self.system(size))
+                probe = probe or self._probe(chains, observable, temperature)
+            if probe is None:
                 self.is_frozen = True
                 break
-            self.probes.append(probe := Probe(*pair))
+            self.probes.append(probe)
             # The overlaps of mere ground states cross too, as they do in the planar glass.
             heat = probe.large.energy_and_heat(temperature)[1][0] * probe.large.n_sites
             if is_glass and probe.is_long_ranged and heat < _MIN_HEAT_CAPACITY:
@@ -154,10 +169,36 @@ class Search:
             if probe.has_crossed:
                 self.crossing = self._last_change_of_sign()
                 return
+            if self.work > study.work and not study.is_timed:
+                self.is_frozen = True
+                break
         # Below Tc the cumulants of a glass hardly part, while its correlation lengths do.
-        meeting = self.meeting if observable is _CUMULANT_WITH_BLOCKS else None
-        if meeting and self.probes[-1].by(_UNIFORMITY).has_crossed:
+        meeting = self.meeting if observable is CUMULANT_WITH_BLOCKS else None
+        if meeting and self.probes[-1].by(UNIFORMITY).has_crossed:
             self.crossing = float(f"{math.sqrt(meeting * self.probes[-1].temperature):.4g}")
+
+    def _wants_regions(self, probe: Probe | None) -> bool:
+        """Instances that share a word cannot have them, and a pattern's order is seldom slow."""
+        is_slow = probe is None or probe.large.autocorrelation_time > _MAX_FLIP_STEPS
+        is_possible = self.order == "overlap" and not self.ladder.is_ensemble
+        return is_slow and is_possible and not self.has_regions
+
+    def _probe(
+        self, chains: dict[int, list[Chain]], observable: Observable, temperature: float
+    ) -> Probe | None:
+        """None if a chain does not equilibrate in time."""
+        pair = []
+        for size, some in chains.items():
+            for chain in some:
+                chain.move_to(temperature)
+            work, before = _WORK_SHARE * self.study.effort / len(some), sum(c.steps for c in some)
+            work *= 1 + self.has_regions  # few temperatures are slow with them
+            parts = self.study.histograms(some, observable, SEARCH_SAMPLES, size, work)
+            self.work += (sum(chain.steps for chain in some) - before) * some[0].system.step_cost
+            if self.study.out_of_time() or not all(parts):
+                return None
+            pair.append(reduce(add, filter(None, parts)))
+        return Probe(*pair)
 
     def _last_change_of_sign(self) -> float:
         for hot, cold in list(itertools.pairwise(self.probes))[::-1]:
@@ -173,7 +214,7 @@ class Search:
     @property
     def measure(self) -> str:
         """The name of what the sizes are compared by."""
-        is_cumulant = self.probes[0].small.observable is not _UNIFORMITY
+        is_cumulant = self.probes[0].small.observable is not UNIFORMITY
         return f"{'Binder cumulant' if is_cumulant else 'uniformity'} of the {self.order}"
 
     @property
@@ -193,10 +234,12 @@ class Search:
         return found
 
 
-def cooling(hottest: float, problem: Problem, unit: float) -> Iterator[float]:
-    """Down to where even a weak bond is seldom broken."""
+def cooling(
+    hottest: float, problem: Problem, unit: float, weakest: float = _WEAKEST_BOND
+) -> Iterator[float]:
+    """Down to where a weak bond is seldom broken: at least the share `weakest` of the strongest."""
     strengths = abs(problem.couplings) / unit
-    coldest = max(strengths.min(), 0.02 * strengths.max()) / 4
+    coldest = max(strengths.min(), weakest * strengths.max()) / 4
     steps = max(2, math.ceil(math.log(coldest / hottest) / math.log(COOLING)))
     return (float(f"{hottest * COOLING**step:.6g}") for step in range(steps + 1))
 
@@ -206,27 +249,3 @@ def _field_on_order(system: System) -> bool:
     assert system.weights is not None
     fields = system.weights.of_bonds[system.tables.bonds[:, 1] == system.n_sites].astype(float)
     return bool((abs(fields.sum(axis=0)) > 1e-6 * abs(fields).sum(axis=0)).any())
-
-
-def moments(magnetisations: Array) -> Array:
-    """m^2, m^4 and |m| of the one block that is the whole lattice."""
-    whole = magnetisations[:, 0]
-    square = whole * whole
-    return np.stack([square, square * square, np.abs(whole)])
-
-
-def cumulant(means: Floats) -> Floats:
-    values: Floats = 1 - means[1] / (3 * means[0] ** 2)
-    return values
-
-
-def _with_blocks(blocks: Array) -> Array:
-    """m^2, m^4 and the blocks' mean square, which m^2 nears as correlations span the lattice."""
-    square = blocks.mean(axis=1) ** 2
-    return np.stack([square, square * square, (blocks * blocks).mean(axis=1)])
-
-
-CUMULANT = Observable(1, moments, cumulant)
-_CUMULANT_WITH_BLOCKS = Observable(2, _with_blocks, cumulant)
-_UNIFORMITY = Observable(2, _with_blocks, lambda means: means[0] / means[2])
-"""It tends to 1 in any ordered phase, where an overlap's cumulant depends on how many there are."""

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.sparse.linalg import eigsh
 
 from isingbench.arrays import Array, Floats, Spins
 from isingbench.problems.model import Problem
 from isingbench.solvers.sampling import layout
+from isingbench.solvers.sampling.regions import RegionMove
+from isingbench.solvers.thermo.clusters import strongest_pattern
 
 LANES = 64
 MAX_PACKED_DEGREE = 6
@@ -82,6 +82,8 @@ class System:
     frustration: float
     """The share of the couplings' weight that the pattern leaves unsatisfied."""
     has_fields: bool
+    regions: RegionMove | None = None
+    """A further move, where single flips are slow. The `pattern` is then all up."""
 
     @property
     def n_sites(self) -> int:
@@ -115,7 +117,7 @@ class System:
         pattern = np.ones((len(instances), n_sites + 1), np.int8)
         if order == "staggered magnetisation":
             for signs, each in zip(pattern, instances, strict=True):
-                signs[: each.n_spins] = strongest_pattern(each)
+                signs[: each.n_spins] = strongest_pattern(each).signs
         bonds, couplings = _united(instances, n_sites)
         couplings = couplings / unit * (pattern[:, bonds[:, 0]] * pattern[:, bonds[:, 1]]).T
         couplings = couplings.astype(np.float32)
@@ -164,24 +166,7 @@ def step_cost(like: System, n_sites: float, n_bonds: float, length: float) -> fl
     if like.has_clusters:
         spreading = 8 + 0.7 * length * max(1, like.places.shape[1] - 1) ** 1.5
         cost += n_bonds * ((15 if like.strengths else 45) + spreading)
-    return 1e-9 * (cost + 2000)
-
-
-def strongest_pattern(problem: Problem) -> Spins:
-    """The state that satisfies a spanning tree of the strongest bonds.
-
-    It is the ground state of an unfrustrated problem, and of square ice.
-    """
-    n_spins, strengths = problem.n_spins, abs(problem.couplings)
-    ranks = np.argsort(np.argsort(-strengths.astype(np.float32), kind="stable")) + 1.0
-    tree = minimum_spanning_tree(csr_array((ranks, tuple(problem.pairs.T)), (n_spins,) * 2)).tocoo()
-    # Node i + n is spin i reversed. The tree joins those nodes that have the same value.
-    unlike = np.asarray(problem.adjacency[tree.row, tree.col] > 0) if tree.nnz else tree.row
-    first = np.append(tree.row, tree.row + n_spins)
-    second = np.append(tree.col + n_spins * unlike, tree.col + n_spins * (1 - unlike))
-    doubled = csr_array((np.ones(len(first)), (first, second)), (2 * n_spins,) * 2)
-    labels = connected_components(doubled, directed=False)[1]
-    return np.where(labels[:n_spins] < labels[n_spins:], 1, -1).astype(np.int8)
+    return 1e-9 * (cost + 2000) + (like.regions.cost(n_sites, n_bonds) if like.regions else 0)
 
 
 def _united(instances: Sequence[Problem], n_sites: int) -> tuple[Array, Array]:

@@ -112,11 +112,29 @@ class Moves:
         if self.clusters and number % 2:
             coins = np.random.PCG64(block.streams[:2]).random_raw(problem.n_spins)
             flip_clusters(problem.pairs, problem.couplings, problem.fields, *state, coins)
+        self.redraw(*state, cycle, number, area)
+
+    def redraw(
+        self,
+        words: Array,
+        streams: Array,
+        betas: Floats,
+        cycle: list[Regions],
+        number: int,
+        area: Array,
+    ) -> None:
+        """The cover of regions whose turn it is in round `number`."""
         if cycle:
             turn, place = divmod(number, len(cycle))
             regions = cycle[place]
             chosen = (turn + place // 2) % (len(regions.cover_starts) - 1)
-            redraw_regions(self.terms, regions, chosen, *state, area)
+            redraw_regions(self.terms, regions, chosen, words, streams, betas, area)
+
+
+def cover_seconds(n_spins: float, n_pairs: float, width: int) -> float:
+    """A cover visits a spin about twice, and its mean table is a quarter of the widest."""
+    per_spin = _ENTRY_SECONDS * 2**width / 4 + _NEIGHBOUR_SECONDS * 2 * n_pairs / n_spins
+    return 2 * n_spins * per_spin if width else 0.0
 
 
 def typical_field(problem: Problem) -> float:
@@ -140,17 +158,15 @@ def choose_moves(
     clusters = pattern.frustration <= _MAX_CLUSTER_FRUSTRATION and degree <= _MAX_CLUSTER_DEGREE
     clusters &= _MIN_BLOCK_ROUNDS * cluster_seconds < seconds
 
-    def cover_seconds(width: int) -> float:
-        # A cover visits a spin about twice, and its mean table is a quarter of the widest.
-        per_spin = _ENTRY_SECONDS * 2**width / 4 + _NEIGHBOUR_SECONDS * degree
-        return 2 * n_spins * per_spin * (1 + is_fine) if width else 0.0
+    def region_seconds(width: int) -> float:
+        return cover_seconds(n_spins, len(problem.pairs), width) * (1 + is_fine)
 
     if width is None:
         width = _SPARSE_WIDTH if degree <= _MAX_SPARSE_DEGREE else _DENSE_WIDTH
         suits = problem.ice is not None or degree <= _MAX_SPARSE_DEGREE
         needed = pattern.frustration > 0 or not clusters
-        width *= suits and needed and _MIN_BLOCK_ROUNDS * cover_seconds(width) < seconds
-    others = cover_seconds(width) + clusters * cluster_seconds
+        width *= suits and needed and _MIN_BLOCK_ROUNDS * region_seconds(width) < seconds
+    others = region_seconds(width) + clusters * cluster_seconds
     overhead, each = _ENERGY_TERM_SECONDS * size + _PYTHON_SECONDS, model.typical_sweep_seconds
     sweeps = min(_MAX_SWEEPS, math.ceil(max(_SWEEP_SHARE * others, 2 * overhead) / each))
     return Moves(

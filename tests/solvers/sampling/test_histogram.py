@@ -5,7 +5,7 @@ from isingbench.problems.lattices.spin_glass import spin_glass
 from isingbench.problems.model import Lattice
 from isingbench.solvers.sampling.chain import Chain
 from isingbench.solvers.sampling.histogram import jackknife, sample
-from isingbench.solvers.sampling.search import CUMULANT
+from isingbench.solvers.sampling.observables import CUMULANT
 from isingbench.solvers.sampling.system import System
 from tests.ferromagnets import enumerated
 from tests.markov import boltzmann
