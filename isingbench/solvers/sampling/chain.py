@@ -27,6 +27,8 @@ SPACING_TIMES = 6
 _SECONDS_PER_CALL = 0.01  # nominal, between looks at `should_stop`
 _MAX_RECORDS_PER_CALL = 48  # what is computed from them stays in the cache
 _WINDOW = 16  # records from which an autocorrelation time is measured
+_SURELY_ORDERED = 0.85  # of a temperature near the transition
+_ODD_LANES = np.uint64(0xAAAA_AAAA_AAAA_AAAA)
 _BY_LANE = np.argsort(LANE, kind="stable").reshape(LANES, WORDS).T
 
 
@@ -85,6 +87,19 @@ class Chain:
     def scramble(self) -> None:
         """Give every replica a random state."""
         self._packed.spins[:-1] = self._random.bit_generator.random_raw((self.n_sites, WORDS))
+
+    def split(self, cold_steps: int) -> None:
+        """Scramble half of the replicas. The others stay in order, or get `cold_steps` to find it.
+
+        Either phase outlives a first-order transition. With both there, that shows as slowness.
+        """
+        temperature = self.temperature
+        if self.system.order == "overlap":
+            self.move_to(_SURELY_ORDERED * temperature)
+            list(self.run(1, cold_steps))
+            self.move_to(temperature)
+        random = self._random.bit_generator.random_raw((self.n_sites, WORDS))
+        self._packed.spins[:-1] ^= random & _ODD_LANES
 
     def clone(self) -> None:
         """Give the replicas of each instance one state."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import add
 
@@ -10,7 +11,7 @@ import numpy as np
 from isingbench.arrays import Floats
 from isingbench.solvers.interface import Declined
 from isingbench.solvers.kernels.randomness import REPLICAS
-from isingbench.solvers.sampling.chain import Stopped
+from isingbench.solvers.sampling.chain import Chain, Stopped
 from isingbench.solvers.sampling.histogram import Histogram, Observable
 from isingbench.solvers.sampling.scaling import MIN_SIZES, fit, linearised, partner
 from isingbench.solvers.sampling.search import SEARCH_SAMPLES, Search
@@ -25,6 +26,8 @@ _GLASS_SAMPLES, _ENSEMBLE_SAMPLES = 8 * REPLICAS, 32 * REPLICAS
 """From one chain of 64 instances. More would add less than new instances do."""
 _PATCH_SAMPLES = 16 * REPLICAS
 """Of a size that has an edge of its own, whose effect is then as large as the noise."""
+_SCOUT_SAMPLES = 2 * SEARCH_SAMPLES
+"""Once a crossing has moved, to find where a size is worth sampling in full."""
 _MAX_CHAINS = 16
 _MIN_SAMPLES = 50_000  # what a size must be able to afford, to be worth its equilibration
 _PREFERRED_SIZES = 4
@@ -43,7 +46,7 @@ class Climb:
         self.search, self.study, self.ladder = search, search.study, search.ladder
         self.observable, self._multiple = observable, multiple
         self.curves: list[Histogram] = []
-        self.is_short_of_samples = False
+        self.is_short_of_samples = self._has_moved = False
         self._per_chain = _GLASS_SAMPLES if search.order == "overlap" else _ENSEMBLE_SAMPLES
         self._like = [search.system(size) for size in self.ladder.probes]
         self._times = {each.length: each.autocorrelation_time for each in search.nearest}
@@ -143,32 +146,49 @@ class Climb:
         self, size: int, temperature: float, samples: float, deadline: float, work: float
     ) -> float | None:
         """Sample a size. Gives the temperature for the next, or None if there can be none."""
-        for move in range(_MAX_MOVES):
-            if (curve := self._sampled(size, temperature, samples, deadline, work)) is None:
+        is_scouting = self._has_moved and samples > 4 * _SCOUT_SAMPLES
+        for move in range(_MAX_MOVES + 1):
+            is_scouting &= move < _MAX_MOVES
+            wanted = _SCOUT_SAMPLES if is_scouting else samples
+            if (curve := self._sampled(size, temperature, wanted, deadline, work)) is None:
                 return None
-            smaller = partner(self.curves, curve) or next(iter(self.curves), None)
-            if smaller is None or not smaller.covers(temperature):
+            temperature = self._next_temperature(curve, is_first=not move)
+            is_near = curve.covers(temperature, 0.5)
+            if (is_near and not is_scouting) or self.study.context.elapsed() > deadline:
                 break
-            if self.ladder.is_patchy:  # one pair of patches may cross anywhere
-                temperature = _nudged([*self.curves, curve])
-                break
-            (theirs, first), (ours, second) = smaller.at(temperature), curve.at(temperature)
-            if abs(ours - theirs) < 2 * math.hypot(first, second):
-                break  # the crossing is no better known than the temperature in hand
-            try:
-                temperature = fit([smaller, curve]).temperature
-            except Declined:
-                if self.ladder.is_ensemble and move:
-                    break
-                step = math.copysign(curve.reach, ours - theirs)
-                temperature = float(f"{temperature * math.exp(step):.6g}")
-            if curve.covers(temperature, 0.5) or self.study.context.elapsed() > deadline:
-                break
-            samples = max(samples / 2, SEARCH_SAMPLES)
+            if not is_scouting:
+                samples, self._has_moved = max(samples / 2, SEARCH_SAMPLES), True
+            is_scouting = not is_near and samples > 4 * _SCOUT_SAMPLES
         assert curve is not None
         self.curves.append(curve)
         self._times[curve.length] = curve.autocorrelation_time
         return temperature
+
+    def _next_temperature(self, curve: Histogram, is_first: bool) -> float:
+        """Where the curve crosses a smaller size, or as far that way as it reaches."""
+        temperature = curve.temperature
+        smaller = partner(self.curves, curve) or next(iter(self.curves), None)
+        if smaller is None or not smaller.covers(temperature):
+            return temperature
+        if self.ladder.is_patchy:  # one pair of patches may cross anywhere
+            return _nudged([*self.curves, curve])
+        (theirs, first), (ours, second) = smaller.at(temperature), curve.at(temperature)
+        if abs(ours - theirs) < 2 * math.hypot(first, second):
+            return temperature  # the crossing is no better known than that
+        with suppress(Declined):
+            if curve.covers(crossing := fit([smaller, curve]).temperature):
+                return crossing
+        if self.ladder.is_ensemble and not is_first:
+            return temperature
+        return float(f"{temperature * math.exp(math.copysign(curve.reach, ours - theirs)):.6g}")
+
+    def _chain(self, size: int, temperature: float) -> Chain:
+        """Without frustration, or with disorder, a transition is taken to be continuous."""
+        chain = self.study.chain(system := self.search.system(size), temperature)
+        if system.frustration and not (system.has_clusters or system.is_ensemble):
+            with suppress(Stopped):
+                chain.split(math.ceil(2 * self._times[max(self._times)]))
+        return chain
 
     def _sampled(
         self, size: int, temperature: float, samples: float, deadline: float, work: float
@@ -186,7 +206,7 @@ class Climb:
             if study.context.elapsed() > deadline:
                 break
             some = range(min(at_once, count - start))
-            chains = [study.chain(self.search.system(size), temperature) for _ in some]
+            chains = [self._chain(size, temperature) for _ in some]
             parts = study.histograms(chains, self.observable, each, size, work, deadline)
             if not (all(parts) or study.is_timed):
                 return None  # leaving out just the slow instances would bias the rest
@@ -195,7 +215,7 @@ class Climb:
         is_needed = study.is_timed and len(self.curves) < _PREFERRED_SIZES
         if is_needed and deadline < math.inf and (total is None or total.count < SEARCH_SAMPLES):
             # There is no good Tc without this size, so it takes time from the larger ones.
-            chain = study.chain(self.search.system(size), temperature)
+            chain = self._chain(size, temperature)
             (total,) = study.histograms([chain], self.observable, SEARCH_SAMPLES, size, math.inf)
         return total
 

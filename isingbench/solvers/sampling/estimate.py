@@ -26,14 +26,18 @@ from isingbench.solvers.sampling.scaling import (
 )
 from isingbench.solvers.sampling.search import Search
 from isingbench.solvers.sampling.study import Study
+from isingbench.solvers.sampling.suitability import MIN_SIZE
 from isingbench.solvers.sampling.verdicts import no_tc
 
 _LEAST_LENGTH = {2: 32, 3: 16}
 """By dimension, what the sizes reach by default even for a smaller problem. It costs no more."""
 _LEAST_LENGTH_WITH_SAMPLES = {2: 16, 3: 12}
 _FULL_SPINS = 1024  # a smaller largest size gets more samples, for as much work
+_RAISED_SHARE = 0.25  # of the samples, where the sizes are larger than usual
 _PICTURED_LENGTH = 32
 _MAX_DRIFT = 0.1  # of Tc, from the crossing of the largest sizes
+_SHORTFALL_ERROR = 5e-4
+"""Of Tc, where sizes under `least_length` must serve. It covers the bias for Jy of 0.02 to 0.3."""
 _DRIFTS = "the crossing moves on as the sizes grow"
 _MAX_SEARCHES = 3
 _SEARCH_GROWTH = 16  # of its work with each pair of sizes: more spins, and more steps
@@ -68,6 +72,7 @@ def ladder_of(problem: Problem, study: Study) -> Ladder | None:
 
 def estimate_tc(study: Study, ladder: Ladder, method: Method, settings: Settings) -> Result:
     """Small sizes can hide a transition or feign one, so larger ones have to confirm either."""
+    ladder = ladder.stretched(settings.max_size / (4 if ladder.dim < 3 else 8))
     searches, objection = [search := Search(study, ladder)], ""
     while True:
         if search.crossing is not None:
@@ -97,11 +102,16 @@ def _is_worth_larger_sizes(searches: list[Search], objection: str) -> bool:
 def _from_crossing(search: Search, method: Method, settings: Settings) -> Result:
     """Sample, extrapolate and tabulate."""
     study, ladder, observable = search.study, search.ladder, method.observable(search)
-    least = (_LEAST_LENGTH_WITH_SAMPLES if study.samples else _LEAST_LENGTH).get(ladder.dim, 8)
-    least = max(least, 2 * ladder.length(ladder.probes[1]) if ladder.is_raised else 0)
+    least: float = (_LEAST_LENGTH_WITH_SAMPLES if study.samples else _LEAST_LENGTH).get(
+        ladder.dim, 8
+    )
+    if ladder.is_raised:  # the sizes keep their span
+        smallest = ladder.length(ladder.probes[0])
+        least = max(least, smallest * (4 if ladder.counts_spins else least / MIN_SIZE))
     largest = min(max(ladder.own_length, least), settings.max_size)
     sizes = ladder.rungs(largest, observable.blocks)
-    default = method.default_samples * max(1, _FULL_SPINS / ladder.length(sizes[-1]) ** ladder.dim)
+    fewer_spins = _FULL_SPINS / ladder.length(sizes[-1]) ** ladder.dim
+    default = method.default_samples * max(_RAISED_SHARE if ladder.is_raised else 1, fewer_spins)
     climb = Climb(search, observable, observable.blocks)
     curves = climb.run(sizes, study.samples or (math.inf if study.is_timed else default))
     usable = [curve for curve in curves if curve.covers(curves[-1].temperature, 0.9)]
@@ -158,7 +168,10 @@ def _scaled(
     curves: list[Histogram], search: Search, omega: float | None
 ) -> tuple[Fit, float, dict[str, float]]:
     """The fit, the error of its extrapolation, and the exponents."""
-    crossing = fit([partner(curves, curves[-1]) or curves[0], curves[-1]])
+    try:
+        crossing = fit([partner(curves, curves[-1]) or curves[0], curves[-1]])
+    except Declined:
+        raise Declined("larger sizes do not cross there") from None
     found, ladder = exponents(curves, crossing.temperature, crossing.error), search.ladder
     if not found.nu > 0:
         raise Declined("the curves grow no steeper with the size")
@@ -174,6 +187,8 @@ def _scaled(
         spread = math.hypot(
             spread, max(0, abs(best.temperature - crossing.temperature) - best.error) / 2
         )
+    shortfall = (ladder.least_length / curves[0].length) ** 2 - 1
+    spread = math.hypot(spread, _SHORTFALL_ERROR * max(0, shortfall) * best.temperature)
     error = math.hypot(best.error, spread)
     if abs(best.temperature - crossing.temperature) > _MAX_DRIFT * best.temperature + 2 * error:
         raise Declined(_DRIFTS)

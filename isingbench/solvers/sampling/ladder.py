@@ -6,7 +6,7 @@ from copy import copy
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spanning_tree
 
 from isingbench.errors import InputError
 from isingbench.problems.model import Problem
@@ -18,6 +18,9 @@ from isingbench.solvers.sampling.system import LANES, Order, System, mean_field_
 _MIN_COUNTED_LENGTH = 6  # where the size counts spins, which come in no whole cells
 _MIN_PATCH = 500  # spins: smaller ones differ more by their edges than by their size
 _PATCHES_PER_DOUBLING = 7  # of the length: enough to measure their scatter, and average it
+_MIN_WIDTH, _ASPECT_EXPONENT = 2.5, 0.65
+"""A size needs that many cells across, once correlations are made isotropic. Their aspect goes as
+that power of the couplings' ratio: within 15% of Onsager's sinh(2 J / Tc), for ratios up to 50."""
 _MAX_TRIES = 12  # sizes tried near one that the family lacks
 _NO_SIZES = "the family has too few small sizes for scaling; let it make those from L=4 to 16"
 
@@ -104,11 +107,31 @@ class Ladder:
             raise Declined(_NO_SIZES)
         return small, large
 
+    @cached_property
+    def least_length(self) -> float:
+        """For scaling to hold, where strong bonds make chains or layers that weak ones join."""
+        if self.counts_spins or self.dim < 2:
+            return 0
+        (_, small), (ratio, large) = (_strong_pieces(self.member(size)) for size in self.probes)
+        is_extended = large > 1.4 * small and not self.is_ensemble
+        return _MIN_WIDTH * ratio**_ASPECT_EXPONENT if is_extended else 0
+
+    def stretched(self, at_most: float) -> "Ladder":
+        """Starting from `least_length`, as far as that is `at_most`."""
+        if (wanted := min(self.least_length, at_most)) <= self.probes[0]:
+            return self
+        step = max(2, self.period)
+        small = self._near(math.ceil(wanted / step) * step, self.period)
+        return (small and self._starting_at(small, math.inf)) or self
+
     def raised(self, max_length: float) -> "Ladder | None":
         """Without its smallest sizes: it starts from the larger of the `probes`, or above."""
         small = self.probes[1]
         if self.is_patchy:
             small = self._near(max(small, _MIN_PATCH)) or small
+        return self._starting_at(small, max_length)
+
+    def _starting_at(self, small: int, max_length: float) -> "Ladder | None":
         if (large := self._larger(small)) is None or self.length(large) > max_length:
             return None
         ladder = copy(self)
@@ -173,10 +196,18 @@ class Ladder:
     def _is_a_chain(self) -> bool:
         """Whether the way from end to end grows as fast as the number of spins."""
         depths = []
-        for size in filter(None, (self._near(32), self._near(128))):
+        for size in list(filter(None, map(self._near, (32, 128, 512))))[-2:]:
             steps = dijkstra(abs(self.member(size).adjacency), indices=0, unweighted=True)
             depths.append(steps[np.isfinite(steps)].max() / size)
-        return len(depths) < 2 or bool(depths[1] > 0.85 * depths[0] and depths[1] > 0.1)
+        return len(depths) == 2 and bool(depths[1] > 0.75 * depths[0])
+
+
+def _strong_pieces(problem: Problem) -> tuple[float, int]:
+    """The strongest bond over the weakest needed to join the spins, and the most joined without."""
+    strengths = abs(problem.adjacency)
+    needed = -minimum_spanning_tree(-strengths).data.max()
+    labels = connected_components(strengths > 1.01 * needed, directed=False)[1]
+    return float(strengths.max() / needed), int(np.bincount(labels).max())
 
 
 def _count_copies(problem: Problem) -> int:

@@ -198,7 +198,10 @@ def exponents(curves: Sequence[Histogram], tc: float, tc_error: float) -> Expone
 
     def between(small: Histogram, large: Histogram, at: float) -> Floats:
         """(2, 1 + GROUPS): 1 / nu and gamma / nu."""
-        logs = [np.log([abs(slopes(c, at)), c.n_sites * c.means(at)[0]]) for c in (small, large)]
+        growing = np.array(
+            [[abs(slopes(c, at)), c.n_sites * c.means(at)[0]] for c in (small, large)]
+        )
+        logs = np.log(growing.clip(1e-300))
         return np.asarray((logs[1] - logs[0]) / math.log(large.length / small.length))
 
     middle = partner(curves, curves[-1]) or curves[0]

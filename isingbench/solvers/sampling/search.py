@@ -37,9 +37,15 @@ _MIN_ALIGNMENT = 0.8  # of cold states with a pattern, for it to be their order
 _QUENCH_STEPS = 40  # at each temperature, in the search for that pattern
 _WEAKEST_BOND, _WEAKEST_UNFRUSTRATED_BOND = 0.02, 1e-6
 """The weakest that counts. Without frustration cooling is cheap, and a weak bond can order much."""
+_MIN_SPLITTING = 1e-4
+"""Of the strongest bond. States whose energies scatter less, per root of N, are ground states."""
 _MAX_FLIP_STEPS = 40  # an autocorrelation time: a cover of regions costs about so many sweeps
 _MAX_BATCHES = 16  # of instances, at the default effort
 _WORK_SHARE = 0.1  # of the effort, for equilibrating one size at one temperature
+_FIELD_ON_OVERLAP = (
+    "its order follows no one pattern, and in a field the overlap cannot show it; "
+    "set the field to 0, or read the specific heat from thermo"
+)
 
 
 class Probe(NamedTuple):
@@ -122,7 +128,9 @@ class Search:
         else:
             order = next((each for each in patterns if self._is_aligned(each, problem)), "overlap")
             system = self.system(size, order)
-        if system.has_fields and (order == "overlap" or _field_on_order(system)):
+        if system.has_fields and order == "overlap":
+            raise Declined(_FIELD_ON_OVERLAP)
+        if system.has_fields and _field_on_order(system):
             raise Declined(FIELD)
         return order
 
@@ -151,7 +159,8 @@ class Search:
         if self.order == "overlap" and has_blocks:
             observable = CUMULANT_WITH_BLOCKS if is_glass else UNIFORMITY
         weakest = _WEAKEST_BOND if system.frustration else _WEAKEST_UNFRUSTRATED_BOND
-        for temperature in cooling(self.hottest, problem, self.ladder.unit, weakest):
+        *_, nominal_end = cooling(self.hottest, problem, self.ladder.unit, weakest)
+        for temperature in _steps(self.hottest, min(nominal_end, _MIN_SPLITTING)):
             probe = self._probe(chains, observable, temperature)
             if self._wants_regions(probe) and not study.out_of_time():
                 self.has_regions = True
@@ -166,9 +175,14 @@ class Search:
             heat = probe.large.energy_and_heat(temperature)[1][0] * probe.large.n_sites
             if is_glass and probe.is_long_ranged and heat < _MIN_HEAT_CAPACITY:
                 return
-            if probe.has_crossed:
+            # Fluctuations within order average out on the longer chain, which feigns a crossing.
+            if probe.has_crossed and self.ladder.dim > 1:
                 self.crossing = self._last_change_of_sign()
                 return
+            # Couplings that nearly cancel leave a scale of energy far below the weakest of them.
+            is_split = math.sqrt(max(heat, 0) / probe.large.n_sites) * temperature > _MIN_SPLITTING
+            if temperature <= nominal_end and (is_glass or not (system.frustration and is_split)):
+                break
             if self.work > study.work and not study.is_timed:
                 self.is_frozen = True
                 break
@@ -239,7 +253,10 @@ def cooling(
 ) -> Iterator[float]:
     """Down to where a weak bond is seldom broken: at least the share `weakest` of the strongest."""
     strengths = abs(problem.couplings) / unit
-    coldest = max(strengths.min(), weakest * strengths.max()) / 4
+    return _steps(hottest, max(strengths.min(), weakest * strengths.max()) / 4)
+
+
+def _steps(hottest: float, coldest: float) -> Iterator[float]:
     steps = max(2, math.ceil(math.log(coldest / hottest) / math.log(COOLING)))
     return (float(f"{hottest * COOLING**step:.6g}") for step in range(steps + 1))
 

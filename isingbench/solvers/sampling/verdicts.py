@@ -25,6 +25,11 @@ def no_tc(searches: Sequence[Search], objection: str) -> Result:
     if search.crossing is not None:
         where = f"{small} and {large} cross near T = {search.crossing * unit:.3g}"
         note = f"No transition is established: {where}, but {objection}."
+        if search.ladder.least_length > search.ladder.probes[0]:
+            note += " The lattice is very anisotropic, so raise max_size."
+    elif search.ladder.dim == 1:
+        note = "No transition: the family grows along one axis only, with short-range couplings."
+        is_decided = True
     elif search.meeting is not None:
         note = (
             f"No transition is established: from T = {search.meeting * unit:.3g} down to "
