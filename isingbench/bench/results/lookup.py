@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from isingbench.arrays import Array, Floats, Spins, Table
+from isingbench.arrays import Array, Floats, Spins, Table, unpacked
 from isingbench.bench.results.format_1 import source_of
 from isingbench.bench.results.references import Reference, baselines, references_of
 from isingbench.bench.results.views import mark_cached, runs_frame
@@ -107,9 +107,9 @@ def load_run(run_id: str, store: StoreLike = None) -> StoredRun:
     state = None
     extras: dict[str, Array] = {}
     for kept in opened.records(State, where):
-        (state,) = _unpacked(kept.bits, row["n_spins"])
+        (state,) = unpacked(kept.bits, row["n_spins"])
         if kept.all_bits is not None:
-            extras["states"] = _unpacked(kept.all_bits, row["n_spins"])
+            extras["states"] = unpacked(kept.all_bits, row["n_spins"])
         trace = {"seconds": np.array(kept.trace_seconds), "energy": np.array(kept.trace_energies)}
         tables.setdefault("trace", trace)
         extras["energies"] = np.array(kept.energies)
@@ -118,11 +118,6 @@ def load_run(run_id: str, store: StoreLike = None) -> StoredRun:
     problem = source_of(row["problem_hash"], row["problem"], opened).build()
     reference = references_of(opened, [model])[model]
     return StoredRun(row, problem, state, tables, reference=reference, **extras)
-
-
-def _unpacked(bits: bytes, n_spins: int) -> Spins:
-    rows = np.frombuffer(bits, np.uint8).reshape(-1, (n_spins + 7) // 8)
-    return 2 * np.unpackbits(rows, axis=1, count=n_spins).astype(np.int8) - 1
 
 
 def export_run(

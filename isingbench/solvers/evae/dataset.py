@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isingbench.arrays import Floats, Spins, Table
+from isingbench.arrays import Floats, Spins, Table, unpacked
 from isingbench.problems.model import Problem
 from isingbench.solvers.annealing import Annealer
 from isingbench.solvers.evae import EvaeParams
@@ -60,11 +60,8 @@ def make_dataset(problem: Problem, params: EvaeParams, context: Context) -> Data
             break
         if context.should_stop() or 2 * (context.elapsed() - start) > deadline - context.elapsed():
             break
-    bits = np.frombuffer(b"".join(found), np.uint8).reshape(len(found), -1)[: params.states]
-    energies = np.fromiter(found.values(), np.float64, len(bits))
-    spins = np.unpackbits(bits, axis=1, count=problem.n_spins).view(np.int8)
-    spins *= 2
-    spins -= 1
+    spins = unpacked(b"".join(list(found)[: params.states]), problem.n_spins)
+    energies = np.fromiter(found.values(), np.float64, len(spins))
     held = int(params.held_out * len(spins))
     cuts = [len(spins) - 2 * held, len(spins) - held]
     training, validation, test = map(States, np.split(spins, cuts), np.split(energies, cuts))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isingbench.arrays import Array, Floats, Spins, Table
+from isingbench.arrays import Array, Floats, Spins, Table, unpacked
 
 
 def samples_table(states: Spins, temperatures: Floats, equilibrated: Array) -> dict[str, Array]:
@@ -17,7 +17,5 @@ def samples_table(states: Spins, temperatures: Floats, equilibrated: Array) -> d
 
 def sample_arrays(table: Table, n_spins: int) -> dict[str, Array]:
     """`states` (samples, spins) of +-1, with each one's `temperature` and `equilibrated`."""
-    packed = np.frombuffer(bytes.fromhex("".join(table["state"].tolist())), np.uint8)
-    ups = np.unpackbits(packed.reshape(len(table["state"]), -1), axis=1, count=n_spins)
-    states = 2 * ups.view(np.int8) - np.int8(1)
+    states = unpacked(bytes.fromhex("".join(table["state"].tolist())), n_spins)
     return {"states": states, **{name: table[name] for name in ("temperature", "equilibrated")}}
