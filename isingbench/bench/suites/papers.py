@@ -4,6 +4,7 @@ Every published figure here is from a paper's text. None is read off a plot.
 """
 
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -63,11 +64,11 @@ def _median_runs(runs: Sequence[Row]) -> list[Row]:
     def setting(run: Row) -> tuple[str, int, str, str]:
         return run["problem"].partition(":")[0], run["n_spins"], run["problem"], run["solver_spec"]
 
+    def outcome(run: Row) -> float:
+        return next((run[key] for key in ("energy", "tc") if run[key] is not None), math.inf)
+
     finished = sorted((run for run in runs if run["status"] == "ok"), key=setting)
-    groups = [
-        sorted(group, key=lambda run: run["tc"] if run["energy"] is None else run["energy"])
-        for _, group in itertools.groupby(finished, setting)
-    ]
+    groups = [sorted(group, key=outcome) for _, group in itertools.groupby(finished, setting)]
     return [group[len(group) // 2] for group in groups]
 
 
@@ -240,9 +241,13 @@ def _crossings(runs: Sequence[Row], store: Store) -> Findings:
         formatted("exact", "tc_exact", ".6f"),
         formatted("Tc", "tc", ".5f"),
         formatted("error bar", "tc_error", ".2g"),
-        Column("off by", lambda run: f"{run['tc'] / run['tc_exact'] - 1:+.3%}"),
+        Column("off by", _off_by),
     )
     yield from [run_drawing(run, store) for run in runs if run["solver"] == "classifier"][:2]
+
+
+def _off_by(run: Row) -> str:
+    return "no Tc found" if run["tc"] is None else f"{run['tc'] / run['tc_exact'] - 1:+.3%}"
 
 
 def _toggling(runs: Sequence[Row], store: Store) -> Findings:

@@ -55,6 +55,13 @@ def test_each_result_stands_beside_the_published_one_with_its_preset(store):
     assert section.items[1].draw().axes[0].lines[-1].get_xydata().tolist() == [[2150, 13]]
 
 
+def test_runs_with_no_tc_stand_in_the_table_as_such(store):
+    solver = "binder:samples=5e4,max_size=8"
+    runs = isingbench.run("ising:L=8,Jy=0.0001", solver, seeds=2, **SMALL)
+    (table,) = findings(list(runs["run_id"]))
+    assert table.cells[0][-1] == "no Tc found"
+
+
 def test_the_one_command_prints_the_comparison_and_the_report_shows_it(bench, tmp_path):
     suite = tmp_path / "mine.toml"
     suite.write_text(
