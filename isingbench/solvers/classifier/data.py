@@ -24,11 +24,15 @@ class Configurations(NamedTuple):
 
 
 def read_configurations(path: Path, n_spins: int) -> Configurations:
-    """`states` may be +-1, or 0 and 1, and each may have the lattice's shape."""
+    """`states` may be +-1, or 0 and 1, and each may have the lattice's shape.
+
+    Those that the file marks as not `equilibrated` are left out.
+    """
     try:
         with path.open("rb") as stream:
             content = np.load(stream)
             arrays = {name: content[name] for name in ("states", "temperature")}
+            passed = content.get("equilibrated", np.True_).ravel()
     except (KeyError, IndexError) as error:
         raise InputError(f"{path} lacks `states` or `temperature`; {_LAYOUT}") from error
     except (OSError, ValueError, EOFError, BadZipFile, zlib.error) as error:
@@ -51,7 +55,10 @@ def read_configurations(path: Path, n_spins: int) -> Configurations:
     is_up = states == 1
     if not ((is_up | (states == -1)).all() or (is_up | (states == 0)).all()):
         raise InputError(f"the states in {path} are not all +-1, or all 0 and 1; correct them")
+    if passed.dtype.kind not in "biu" or len(passed) not in (1, len(states)):
+        raise InputError(f"`equilibrated` in {path} is not true or false for each state; drop it")
     order = np.argsort(temperature, kind="stable")
+    order = order[np.broadcast_to(passed, len(states))[order] != 0]
     rising, cuts = temperature[order].astype(np.float64), [0]
     counts = np.unique(rising, return_counts=True)[1]
     least = MIN_STATES if counts.min(initial=MIN_STATES) >= MIN_STATES else len(rising) // 40
@@ -60,7 +67,7 @@ def read_configurations(path: Path, n_spins: int) -> Configurations:
             cuts.append(end)
     if len(cuts) < MIN_TEMPERATURES:
         raise InputError(
-            f"{path} has too few states; give {MIN_STATES} or more at each of "
+            f"{path} has too few equilibrated states; give {MIN_STATES} or more at each of "
             f"{MIN_TEMPERATURES} or more temperatures"
         )
     spins = 2 * is_up.reshape(len(states), -1)[order].astype(np.int8) - 1

@@ -44,6 +44,12 @@ def test_shuffled_images_of_zeros_and_ones_read_like_plain_states(arrays, tmp_pa
     assert np.array_equal(plain.temperatures, other.temperatures)
 
 
+def test_states_that_are_marked_as_not_equilibrated_are_left_out(arrays, tmp_path):
+    given = read_configurations(saved(tmp_path, **arrays, equilibrated=np.arange(900) >= 200), 144)
+    assert given.temperatures == pytest.approx(TEMPERATURES[2:])
+    assert np.array_equal(np.vstack(given.states), arrays["states"][200:])
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
@@ -53,6 +59,7 @@ def test_shuffled_images_of_zeros_and_ones_read_like_plain_states(arrays, tmp_pa
         (lambda s, t: {"states": 2 * s, "temperature": t}, "not all"),
         (lambda s, t: {"states": s, "temperature": t - 2}, "positive"),
         (lambda s, t: {"states": s, "temperature": 0 * t + 1}, "too few"),
+        (lambda s, t: {"states": s, "temperature": t, "equilibrated": t[:5] > 0}, "true or false"),
         (lambda s, t: {"states": s.astype(object), "temperature": t}, "no .npz file of numbers"),
     ],
 )
