@@ -15,8 +15,11 @@ from isingbench.solvers.classifier import classifier
 from isingbench.solvers.interface import Declined
 from isingbench.solvers.sampling import measuring
 from tests.ferromagnets import EXACT_TC
+from tests.solvers import critical_families
+from tests.solvers.critical_families import blume_capel_tc
 from tests.solvers.simulated_time import SimulatedContext
 
+FAMILIES = critical_families.__file__
 BOTH = pytest.mark.parametrize(
     "spec", ["binder:samples=50000,temperatures=3", "classifier:samples=10000,temperatures=3"]
 )
@@ -138,6 +141,44 @@ def test_an_exponent_that_is_named_is_used():
     assert abs(result.tc - 4.511523) < 3 * result.tc_error
 
 
+@pytest.mark.parametrize(("weak", "tc"), [(0.2, 1.141558), (0.1, 0.905883)])
+def test_a_very_anisotropic_lattice_is_scaled_from_sizes_that_are_wide_enough(weak, tc):
+    result = solve(ising(L=16, Jy=weak), "binder:samples=5e4,temperatures=0").result
+    assert result.tables["sampling"]["size"][0] >= 2.5 * np.sinh(2 / tc)
+    assert abs(result.tc - tc) < 3 * result.tc_error < 0.006 * tc
+
+
+@pytest.mark.parametrize("weak", [1e-4, 1e-9])
+def test_a_lattice_that_is_too_anisotropic_for_its_sizes_is_undecided(weak):
+    result = solve(ising(Jy=weak), "binder:samples=5e4,max_size=8").result
+    assert result.metrics["verdict"] == "undecided" and "anisotropic" in result.notes[0]
+
+
+@pytest.mark.parametrize("legs", [4, 12])
+def test_a_strip_gets_no_tc_from_its_narrow_sizes(legs):
+    result = solve(f"{FAMILIES}::strip:legs={legs}", "binder:samples=5e4").result
+    assert result.tc is None and result.metrics["verdict"] == "no transition"
+
+
+def test_a_first_order_transition_is_named_and_its_error_bar_covers():
+    result = solve(
+        f"{FAMILIES}::blume_capel", "binder:samples=5e4,temperatures=0,max_size=12"
+    ).result
+    assert "first-order" in result.notes[0]
+    assert abs(result.tc - blume_capel_tc()) < 2 * result.tc_error < 0.1 * result.tc
+
+
+def test_couplings_that_nearly_cancel_are_not_said_to_leave_no_transition():
+    """Its exact Tc is 0.02 / ln 2, far under every coupling."""
+    result = solve("ising:lattice=triangular,Jy=-0.99", "binder:samples=5e4").result
+    assert result.metrics["verdict"] == "undecided"
+
+
+def test_a_field_on_an_order_of_three_sublattices_is_not_said_to_leave_no_transition():
+    with pytest.raises(Declined, match="read the specific heat from thermo"):
+        solve("ising:lattice=triangular,J=-1,h=3", "binder")
+
+
 def test_stripes_are_followed_by_the_overlap():
     result = solve("ising:L=16,J2=-1", "binder:samples=5e4,temperatures=0").result
     assert result.metrics["order_parameter"] == "overlap"
@@ -159,6 +200,7 @@ def test_stripes_are_followed_by_the_overlap():
 def test_a_family_with_no_transition_gets_no_tc(spec, problem):
     result = solve(problem, spec).result
     assert result.tc is None and result.notes[0].startswith("No transition")
+    assert result.metrics["verdict"] == "no transition" or problem.startswith("spin-glass")
 
 
 @pytest.mark.parametrize("spec", ["ising:L=8,dim=3,J=-1", "square-ice:L=8,boundary=periodic"])

@@ -46,7 +46,9 @@ class Climb:
         self.search, self.study, self.ladder = search, search.study, search.ladder
         self.observable, self._multiple = observable, multiple
         self.curves: list[Histogram] = []
-        self.is_short_of_samples = self._has_moved = False
+        self.is_short_of_samples = False
+        self.has_moved = False
+        """Whether a size crossed so far from where it was sampled that it was sampled again."""
         self._per_chain = _GLASS_SAMPLES if search.order == "overlap" else _ENSEMBLE_SAMPLES
         self._like = [search.system(size) for size in self.ladder.probes]
         self._times = {each.length: each.autocorrelation_time for each in search.nearest}
@@ -146,7 +148,7 @@ class Climb:
         self, size: int, temperature: float, samples: float, deadline: float, work: float
     ) -> float | None:
         """Sample a size. Gives the temperature for the next, or None if there can be none."""
-        is_scouting = self._has_moved and samples > 4 * _SCOUT_SAMPLES
+        is_scouting = self.has_moved and samples > 4 * _SCOUT_SAMPLES
         for move in range(_MAX_MOVES + 1):
             is_scouting &= move < _MAX_MOVES
             wanted = _SCOUT_SAMPLES if is_scouting else samples
@@ -157,7 +159,7 @@ class Climb:
             if (is_near and not is_scouting) or self.study.context.elapsed() > deadline:
                 break
             if not is_scouting:
-                samples, self._has_moved = max(samples / 2, SEARCH_SAMPLES), True
+                samples, self.has_moved = max(samples / 2, SEARCH_SAMPLES), True
             is_scouting = not is_near and samples > 4 * _SCOUT_SAMPLES
         assert curve is not None
         self.curves.append(curve)

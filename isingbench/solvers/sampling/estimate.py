@@ -13,6 +13,7 @@ from isingbench.solvers.kernels.randomness import REPLICAS
 from isingbench.solvers.sampling import tables
 from isingbench.solvers.sampling.chain import Stopped
 from isingbench.solvers.sampling.climb import SCAN_SHARE, SPARE_SECONDS, Climb
+from isingbench.solvers.sampling.first_order import first_order_error
 from isingbench.solvers.sampling.histogram import Histogram, Observable
 from isingbench.solvers.sampling.ladder import Ladder
 from isingbench.solvers.sampling.scaling import (
@@ -36,9 +37,14 @@ _FULL_SPINS = 1024  # a smaller largest size gets more samples, for as much work
 _RAISED_SHARE = 0.25  # of the samples, where the sizes are larger than usual
 _PICTURED_LENGTH = 32
 _MAX_DRIFT = 0.1  # of Tc, from the crossing of the largest sizes
+_MAX_SHORTFALL = 3.5  # of the smallest size, as a factor
 _SHORTFALL_ERROR = 5e-4
 """Of Tc, where sizes under `least_length` must serve. It covers the bias for Jy of 0.02 to 0.3."""
 _DRIFTS = "the crossing moves on as the sizes grow"
+_FIRST_ORDER = (
+    "The specific heat grows as at a first-order transition, or near one. The error bar allows "
+    "for that, and the exponents are those of these sizes only."
+)
 _MAX_SEARCHES = 3
 _SEARCH_GROWTH = 16  # of its work with each pair of sizes: more spins, and more steps
 _MIN_REACH = 36  # in length, of a search, whatever `max_size`
@@ -101,6 +107,8 @@ def _is_worth_larger_sizes(searches: list[Search], objection: str) -> bool:
 
 def _from_crossing(search: Search, method: Method, settings: Settings) -> Result:
     """Sample, extrapolate and tabulate."""
+    if search.ladder.least_length > _MAX_SHORTFALL * search.ladder.probes[0]:
+        raise _Unconfirmed("they are too narrow to scale")
     study, ladder, observable = search.study, search.ladder, method.observable(search)
     least: float = (_LEAST_LENGTH_WITH_SAMPLES if study.samples else _LEAST_LENGTH).get(
         ladder.dim, 8
@@ -120,10 +128,13 @@ def _from_crossing(search: Search, method: Method, settings: Settings) -> Result
             raise Declined("too few sizes equilibrate there; give more samples or more time")
         if len(usable) < MIN_SIZES:
             raise Declined(_DRIFTS)
-        best, extrapolation_error, fitted = _scaled(usable, search, settings.omega)
+        best, extrapolation_error, fitted = _scaled(usable, climb, settings.omega)
     except Declined as reason:
         raise _Unconfirmed(reason) from None
     unit, notes = ladder.unit, []
+    if latent := first_order_error(usable, best.temperature, fitted["nu"] * ladder.dim):
+        extrapolation_error = math.hypot(extrapolation_error, latent)
+        notes.append(_FIRST_ORDER)
     stored = {
         "curves": tables.reweighted(usable, best.temperature, unit),
         "crossings": tables.crossings(usable, best, unit),
@@ -165,14 +176,14 @@ def _from_crossing(search: Search, method: Method, settings: Settings) -> Result
 
 
 def _scaled(
-    curves: list[Histogram], search: Search, omega: float | None
+    curves: list[Histogram], climb: Climb, omega: float | None
 ) -> tuple[Fit, float, dict[str, float]]:
     """The fit, the error of its extrapolation, and the exponents."""
     try:
         crossing = fit([partner(curves, curves[-1]) or curves[0], curves[-1]])
     except Declined:
         raise Declined("larger sizes do not cross there") from None
-    found, ladder = exponents(curves, crossing.temperature, crossing.error), search.ladder
+    found, ladder = exponents(curves, crossing.temperature, crossing.error), climb.ladder
     if not found.nu > 0:
         raise Declined("the curves grow no steeper with the size")
     small, large = (ladder.member(size) for size in ladder.probes)
@@ -183,7 +194,10 @@ def _scaled(
         best, spread = through_scatter(curves, omega)
     else:
         best, spread = extrapolate(curves, omega, found.gamma_over_nu if is_analytic else None)
-    if len(best.form) == 1:  # the terms that are left out may undo half of what this one did
+    if climb.has_moved:  # corrections that large follow no short series
+        spread = math.hypot(spread, best.temperature - crossing.temperature)
+    elif len(best.form) == 1 or not best.degrees_of_freedom:
+        # Nothing tests the fit, so the terms that are left out may undo half of its correction.
         spread = math.hypot(
             spread, max(0, abs(best.temperature - crossing.temperature) - best.error) / 2
         )

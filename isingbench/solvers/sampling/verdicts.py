@@ -25,8 +25,6 @@ def no_tc(searches: Sequence[Search], objection: str) -> Result:
     if search.crossing is not None:
         where = f"{small} and {large} cross near T = {search.crossing * unit:.3g}"
         note = f"No transition is established: {where}, but {objection}."
-        if search.ladder.least_length > search.ladder.probes[0]:
-            note += " The lattice is very anisotropic, so raise max_size."
     elif search.ladder.dim == 1:
         note = "No transition: the family grows along one axis only, with short-range couplings."
         is_decided = True
@@ -48,6 +46,9 @@ def no_tc(searches: Sequence[Search], objection: str) -> Result:
         )
         if not (is_decided := len(searches) > 1 or search.is_glass):
             note += " No larger size could be tried, and these may be too small to show one."
+    if search.ladder.least_length > search.ladder.probes[0]:
+        note += f" So anisotropic a lattice needs sizes from {search.ladder.least_length:.0f} up."
+        is_decided = False
     probed = [each for probe in search.probes for each in probe]
     metrics = {
         "order_parameter": search.order,

@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from isingbench.problems.model import Lattice, Problem
 from isingbench.solvers.sampling import layout
 from isingbench.solvers.sampling.chain import Chain, Stopped, autocorrelation_time
 from isingbench.solvers.sampling.measuring import LANE, PARTNER
+from isingbench.solvers.sampling.regions import RegionMove
 from isingbench.solvers.sampling.system import System
+from isingbench.solvers.thermo.limits import NoDeadline
 from tests.ferromagnets import (
     EXACT_TC,
     enumerated,
@@ -21,6 +24,7 @@ from tests.ferromagnets import (
 )
 from tests.markov import boltzmann
 from tests.oracles import all_states
+from tests.solvers.critical_families import blume_capel
 
 STAGGERED = "staggered magnetisation"
 
@@ -98,13 +102,13 @@ GRAPHS = {
 }
 
 
-def assert_boltzmann(chain, problems, temperature):
+def assert_boltzmann(chain, problems, temperature, spacing=60):
     chances = np.array([boltzmann(problem, temperature) for problem in problems])
     counts, instances = np.zeros_like(chances), LANE % len(problems)
     numbers = {state.tobytes(): n for n, state in enumerate(all_states(chain.n_sites).astype("i1"))}
-    list(chain.run(1, 300))
+    list(chain.run(1, 5 * spacing))
     for _ in range(60):
-        list(chain.run(1, spacing=60))
+        list(chain.run(1, spacing))
         np.add.at(counts, (instances, [numbers[s.tobytes()] for s in chain.states().copy()]), 1)
     expected = chances * counts.sum(axis=1, keepdims=True)
     rare = expected < 5
@@ -212,11 +216,25 @@ def test_autocorrelation_time_of_an_autoregressive_series():
 
 
 def test_equilibration_and_spacing_follow_the_autocorrelation_time():
-    hot, critical = (Chain(Lattice("square", 32), at, 0).equilibrate() for at in (5.0, 2.27))
-    assert critical.autocorrelation_time > 1.5 * hot.autocorrelation_time
+    hot, critical = (Chain(Lattice("square", 64), at, 0).equilibrate() for at in (5.0, 2.27))
+    assert critical.autocorrelation_time > 2 * hot.autocorrelation_time
     assert critical.steps >= 15 * critical.autocorrelation_time > hot.steps
-    energies = ising(L=32).energies(critical.independent_states(8 * 512)).reshape(8, 512)
+    energies = ising(L=64).energies(critical.independent_states(8 * 512)).reshape(8, 512)
     assert abs(np.corrcoef(energies[1:].ravel(), energies[:-1].ravel())[0, 1]) < 0.06
+
+
+def test_a_chain_that_starts_in_both_phases_is_not_fooled_by_a_metastable_one():
+    problem = blume_capel(n=300)
+    one, both = (Chain(System.of([problem]), 0.17, 0) for _ in range(2))
+    both.split(1)
+    assert one.equilibrate(100).is_equilibrated and not both.equilibrate(100).is_equilibrated
+
+
+def test_regions_keep_the_boltzmann_distribution():
+    problem = spin_glass(L=3)
+    regions = RegionMove.of(problem, 2.0, 0.2, np.random.SeedSequence(0), NoDeadline())
+    chain = Chain(replace(System.of([problem], 2.0, "overlap"), regions=regions), 0.5, 1)
+    assert_boltzmann(chain, [problem], 1.0, spacing=4)
 
 
 def test_a_chain_stops_when_told():
