@@ -206,9 +206,8 @@ def test_a_family_with_no_transition_gets_no_tc(spec, problem):
 @pytest.mark.parametrize("spec", ["ising:L=8,dim=3,J=-1", "square-ice:L=8,boundary=periodic"])
 def test_a_bare_copy_gets_the_result_of_its_original(spec):
     original = load_problem(spec)
-    copy = Problem.from_terms(
-        original.n_spins, original.pairs, original.couplings.round(7), offset=3
-    )
+    pairs = np.random.default_rng(0).permutation(original.n_spins)[original.pairs]
+    copy = Problem.from_terms(original.n_spins, pairs, original.couplings.round(7), offset=3)
     first, second = (solve(each, "binder:samples=5e4,temperatures=0") for each in (spec, copy))
     assert second.result.tc == pytest.approx(first.result.tc, rel=1e-7)
 

@@ -17,6 +17,7 @@ from isingbench.errors import BenchError, InputError
 from isingbench.params import Params
 from isingbench.problems.interface import FAMILIES, Family
 from isingbench.problems.model import Problem
+from isingbench.problems.renumbering import renumbered
 from isingbench.solvers.interface import Sizes
 from isingbench.sources import digest, fingerprint
 from isingbench.specs import Locator
@@ -103,6 +104,8 @@ def _ratio(copy: Problem, original: Problem) -> float | None:
     """The positive factor between the terms of the two, if one is a multiple of the other."""
     if not (len(copy.pairs) and copy.n_spins == original.n_spins):
         return None
+    if len(copy.pairs) == len(original.pairs) and not np.array_equal(copy.pairs, original.pairs):
+        copy, original = renumbered(copy), renumbered(original)
     if not np.array_equal(copy.pairs, original.pairs):
         return None
     ours, theirs = (np.append(each.couplings, each.fields) for each in (copy, original))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self, get_args
 
 import numpy as np
@@ -90,7 +90,7 @@ def _known(params: IsingParams) -> Known:
 
 
 def _recognise(problem: Problem) -> Iterator[IsingParams]:
-    """A guess for each lattice that has all of the problem's bonds."""
+    """A guess for each lattice that has all of the problem's bonds, or as many of each kind."""
     values = np.unique(problem.couplings[:1000])
     if not 0 < len(values) <= 3 or np.ptp(problem.fields):
         return
@@ -111,19 +111,11 @@ def _guesses(problem: Problem, crystal: Crystal) -> Iterator[IsingParams]:
         present = keys[places] == wanted
         if np.bincount(places[present], minlength=len(keys)).all():
             break
+        yield from _in_any_order(problem, crystal, kinds)
     else:
         return
     found = [-problem.couplings[places[present & (kinds == kind)]][:1].sum() for kind in range(3)]
-    plain = IsingParams(
-        L=crystal.size,
-        J=found[0] + 0.0,
-        h=-problem.fields[0] + 0.0,
-        lattice=crystal.kind,
-        dim=crystal.dim,
-        Jy=None if found[1] == found[0] or crystal.dim == 1 else found[1] + 0.0,
-        J2=found[2] + 0.0,
-        boundary=crystal.boundary,
-    )
+    plain = _params(problem, crystal, found)
     if present[np.array(found)[kinds] != 0].all():
         yield plain
         return
@@ -133,6 +125,30 @@ def _guesses(problem: Problem, crystal: Crystal) -> Iterator[IsingParams]:
             shares = (round(float(np.mean(~present)), digits) for digits in range(1, 9))
             share = next(each for each in shares if round(each * len(pairs)) == np.sum(~present))
             yield plain.model_copy(update={"dilution": share, "seed": seed})
+
+
+def _in_any_order(problem: Problem, crystal: Crystal, kinds: Array) -> Iterator[IsingParams]:
+    """Each way to give the problem's couplings to bonds of these kinds."""
+    if len(kinds) != len(problem.pairs):
+        return
+    values, counts = np.unique(-problem.couplings, return_counts=True)
+    wanted = np.bincount(kinds)
+    for chosen in itertools.product(range(min(3, len(values))), repeat=len(wanted)):
+        if np.array_equal(np.bincount(chosen, wanted), counts):
+            yield _params(problem, crystal, [*values[list(chosen)], 0, 0])
+
+
+def _params(problem: Problem, crystal: Crystal, exchanges: Sequence[float]) -> IsingParams:
+    return IsingParams(
+        L=crystal.size,
+        J=exchanges[0] + 0.0,
+        h=-problem.fields[0] + 0.0,
+        lattice=crystal.kind,
+        dim=crystal.dim,
+        Jy=None if exchanges[1] == exchanges[0] or crystal.dim == 1 else exchanges[1] + 0.0,
+        J2=exchanges[2] + 0.0,
+        boundary=crystal.boundary,
+    )
 
 
 @problem(params=IsingParams, known=_known, recognise=_recognise)

@@ -31,7 +31,8 @@ class Ladder:
     def __init__(self, problem: Problem, sizes: Sizes) -> None:
         self.unit = float(abs(problem.couplings).max())
         self._build = sizes.build
-        self._members: dict[int, Problem | None] = {sizes.size: problem}
+        # A copy's spins may be in another order, or lack their places, so it is built anew too.
+        self._members: dict[int, Problem | None] = {}
         self._systems: dict[tuple[int, Order], System] = {}
         self.counts_spins = self.is_raised = False
         small = self._near(MIN_SIZE) or sizes.size

@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import isingbench
+from isingbench.bench.running.sizes import sizes_of
 from isingbench.bench.tables.cells import plain_rows
 from isingbench.bench.tables.runs import leaderboard_tables
 
@@ -59,3 +61,37 @@ def test_runs_that_find_no_tc_are_listed_unranked_under_their_own_names():
     assert board["rank"].isna().all() and board["tc"].isna().all() and not board["failed"].any()
     chain, scan = leaderboard_tables(plain_rows(board))
     assert "none found" in str(chain) and "peak temperature" in str(scan)
+
+
+def shuffled(problem, pairs=None):
+    numbers = np.random.default_rng(0).permutation(problem.n_spins)
+    pairs = numbers[problem.pairs if pairs is None else pairs]
+    return isingbench.Problem.from_terms(problem.n_spins, pairs, problem.couplings.round(7))
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "ising:L=12",
+        "ising:L=6,dim=3,J=-2",
+        "ising:L=9,lattice=kagome,boundary=open",
+        "ising:L=8,lattice=honeycomb",
+        "ising:L=8,lattice=triangular,Jy=0.5",
+        "ising:L=8,J2=-1",
+        "square-ice:L=8,boundary=periodic",
+        "honeycomb:L=6",
+        "penrose2:n=200",
+    ],
+)
+def test_a_copy_in_any_order_has_the_sizes_of_its_original(spec):
+    original = isingbench.load_problem(spec)
+    sizes = sizes_of(shuffled(original), None)
+    built = sizes.build(sizes.size, 0)
+    assert np.array_equal(built.pairs, original.pairs)
+    assert built.couplings == pytest.approx(original.couplings)
+
+
+def test_a_lattice_with_two_bonds_exchanged_is_no_copy():
+    pairs = (original := isingbench.load_problem("ising:L=12")).pairs.copy()
+    pairs[[0, 100], 1] = pairs[[100, 0], 1]
+    assert sizes_of(shuffled(original, pairs), None) is None
