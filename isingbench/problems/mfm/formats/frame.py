@@ -6,6 +6,7 @@ both pictures, which rows beyond a clipped line are not. And the two pictures ag
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -68,7 +69,19 @@ def find_frames(pictures: Sequence[Channel]) -> list[Box]:
     boxes = [Box(x.start, y.start, x.stop, y.stop) for x, y in zip(columns, rows, strict=True)]
     if any(np.prod(b.shape) < _MIN_SHARE * g.size for b, g in zip(boxes, greys, strict=True)):
         return [Box(0, 0, *grey.shape[::-1]) for grey in greys]
-    return boxes
+    return [_below_toolbar(greys[0], boxes[0])] if len(boxes) == 1 else boxes
+
+
+def _below_toolbar(grey: Floats, box: Box) -> Box:
+    """Most scans are square, which vouches for a toolbar's faint edge where it makes one so."""
+    rows, columns = box.shape
+    if not 0 < (excess := rows - columns) <= min(_MAX_TOOLBAR_PIXELS, columns / 4):
+        return box
+    lines = box.cut(grey)
+    steps = np.abs(np.diff(lines[excess - 1 : excess + 4], axis=0)).mean(axis=1)
+    is_paper = np.abs(lines[:excess] - np.median(lines[0])) <= _RINGING_LEVELS
+    is_toolbar = steps[0] > 1.5 * steps[1:].max() and is_paper.mean() > 0.3
+    return box._replace(top=box.top + excess) if is_toolbar else box
 
 
 def _grey(picture: Array) -> Floats:
@@ -199,6 +212,15 @@ def _below_drawings(strip: Floats, edges: Array, lossy: bool) -> list[int]:
     in_run = _in_runs(strip, tolerance, 0) | _in_runs(strip, tolerance, 1)
     drawn = in_run.mean(axis=1)
     noisy = (~in_run[:, 1:] & (np.abs(np.diff(strip, axis=1)) <= _NOISE_LEVELS)).mean(axis=1)
+    levels = np.rint(strip.clip(0, 255) / 5).astype(int)
+    tallies = np.cumsum([np.bincount(line, minlength=52) for line in levels], axis=0)
+
+    @lru_cache(maxsize=4)
+    def paper_of(level: int) -> tuple[Floats, Array]:
+        """Each row's share of that level, and each column's count of it above each row."""
+        is_paper = np.abs(strip - level) <= _NOISE_LEVELS + tolerance
+        return is_paper.mean(axis=1), np.pad(is_paper, ((1, 0), (0, 0))).cumsum(axis=0)
+
     found = []
     for row in edges.tolist():
         # JPEG spreads the scan's noise over the rest of its block.
@@ -206,21 +228,19 @@ def _below_drawings(strip: Floats, edges: Array, lossy: bool) -> list[int]:
             slice(max(0, row - _BLOCK_PIXELS + 1) if lossy else row),
             slice(row, row + 40),
         )
-        commonest = (
-            5 * np.bincount(np.rint(strip[:row].clip(0, 255) / 5).astype(int).ravel()).argmax()
-        )
-        is_paper = np.abs(strip[: below.stop] - commonest) <= _NOISE_LEVELS + tolerance
-        paper = is_paper.mean(axis=1)
+        commonest = 5 * int(tallies[row - 1].argmax())
+        paper, counts = paper_of(commonest)
         # A clipped scan has runs too, but as many on both sides of a faulty line.
         is_drawn = (drawn[above] >= min(0.9, drawn[below].mean() + 0.2)) | (
             paper[above] >= paper[below].mean() + 0.12
         )
         # The gaps between a toolbar's icons run through all of it.
-        gaps = [(part.mean(axis=0) > 0.8).mean() for part in (is_paper[:row], is_paper[row:][:row])]
+        stop = min(2 * row, below.stop, len(strip))
+        gaps = [((counts[b] - counts[a]) / (b - a) > 0.8).mean() for a, b in ((0, row), (row, stop))]
         is_drawn |= row >= MIN_SIDE_PIXELS and gaps[0] > 0.1 + 3 * gaps[1]
         if not is_drawn.all():
             continue
-        if _is_no_substrate(strip, row, int(commonest)) if lossy else noisy[:row].mean() < 0.3:
+        if _is_no_substrate(strip, row, commonest) if lossy else noisy[:row].mean() < 0.3:
             found.append(row)
     return found
 

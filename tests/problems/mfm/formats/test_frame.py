@@ -90,3 +90,10 @@ def test_a_grey_scan_under_a_coloured_toolbar_keeps_its_levels():
     window, box = framed(picture, toolbar=23)
     found, _ = values_of_colours(box.cut(as_channel(window).values))
     assert np.allclose(255 * found, picture.convert("L"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_toolbar_is_left_out_of_a_clipped_phase_alone(seed):
+    phase = simulate_ice("square", imaging=Imaging(pixels=200, pitch_px=18, seed=seed)).scan.phase
+    window, box = framed(shown(phase, "other gold", 0.25, 0)[1], toolbar=23, seed=seed)
+    assert find_frames([as_channel(window, 92)]) == [box]
