@@ -136,13 +136,13 @@ def in_array(centres: Floats, reach: float = NEIGHBOUR_EDGES) -> Array:
     return np.asarray(sizes[groups] >= sizes.max() / 5)
 
 
-def enclosed(sites: SiteMap, present: Array) -> Array:
-    """(sites,): those that have the array on both sides. A notch in its outline does not."""
+def enclosed(sites: SiteMap, present: Array, depth: float = 0.9) -> Array:
+    """(sites,): those that have the array for `depth` edges on both sides, unlike a notch."""
     corners = np.unique(sites.ideal[present].ends(0.5).reshape(-1, 2).round(6), axis=0)
     outline = Delaunay(
         corners[ConvexHull(corners, qhull_options="QJ").vertices], qhull_options="QJ"
     )
-    flanks = sites.ideal.grid(np.zeros(1), np.array([-0.9, 0.9]))
+    flanks = sites.ideal.grid(np.zeros(1), np.array([-depth, depth]))
     return np.asarray((outline.find_simplex(flanks) >= 0).all(axis=(1, 2)) & sites.near(present))
 
 

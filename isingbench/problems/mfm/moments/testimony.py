@@ -1,6 +1,7 @@
 """What the phase says of the places where islands may be: an island has a pole at each end."""
 
 import numpy as np
+from scipy import ndimage
 
 from isingbench.arrays import Array, Floats
 from isingbench.problems.mfm.images import sample
@@ -46,3 +47,22 @@ class Testimony:
         model = self._model
         left = self._phase - model.render(model.signs(self._projections, present) * self._gain)
         return np.asarray(np.abs(model.pole_strengths(left, model.poles).mean(axis=1)) / self._gain)
+
+    def is_borne_out(self, present: Array) -> Array:
+        """(bars,): whether the phase at both ends has the pattern that the `present` ones give it.
+
+        Dust, the stripes that flattening leaves, and closed loops of merged poles have not.
+        """
+        model = self._model
+        drawn = model.render(model.signs(self._projections, present) * self._gain)
+        seen, drawn = (
+            (smooth := ndimage.gaussian_filter(image, model.width / 2))
+            - ndimage.gaussian_filter1d(smooth, 2.5 * model.width, axis=1)
+            for image in (self._phase, drawn)
+        )
+        shared, observed, expected = (
+            sample(ndimage.gaussian_filter(product, model.width), model.poles)
+            for product in (seen * drawn, seen**2, drawn**2)
+        )
+        is_alike = (shared > 0.55 * expected) & (shared**2 > 0.3 * observed * expected)
+        return np.asarray(is_alike.all(axis=1))

@@ -55,7 +55,7 @@ def witnessed(
     near = sites.near(present)
     testimony = Testimony(registration, sites.stretched[near])
 
-    def on_all(values: Floats) -> Floats:
+    def on_all(values: Array) -> Floats:
         spread = np.zeros(len(near))
         spread[near] = values
         return spread
@@ -95,6 +95,11 @@ def witnessed(
             strengths = on_all(testimony.given(likely[near]))
             likely = np.where(inner, strengths > _MIN_INNER_STRENGTH, totals > 0)
         totals = np.where(inner, likely - 0.5, totals)
+        sure = presence.tidied(
+            sites, likely & (on_all(testimony.is_borne_out(likely[near])) > 0), None
+        )
+        if (sure & sites.whole).sum() >= MIN_ISLANDS:
+            totals[~(sure | enclosed(sites, sure, 0.05) | ~sites.whole)] = -1
     else:
         close = near & sites.whole & ~gaps & ((np.abs(totals) < _CLOSE_VOTE) | (buried > 0.3))
         # A speck may pass for a ridge, but hardly for a north and a south pole as well.

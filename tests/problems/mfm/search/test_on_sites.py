@@ -85,3 +85,12 @@ def test_a_blunt_tip_loses_no_island_whose_poles_are_clear():
     height -= height.mean(axis=1, keepdims=True)
     height = np.clip(height, *np.quantile(height, [0.12, 0.8]))
     assert_read_exactly(read(Scan(height, simulated.scan.phase)), simulated)
+
+
+def test_a_phase_alone_invents_no_island_in_the_stripes_and_dust_beside_the_array():
+    shape = {"bar_length": 0.75, "bar_width": 0.17, "lift": 0.24}
+    flaws = {"flatten": 2, "clip": 0.06, "substrate": 0.15, "dust": 2, "noise": 0.06}
+    simulated = ice("pinwheel", "saturated", pixels=220, pitch_px=16, **shape, **flaws)
+    reading = read(Scan(simulated.scan.phase, simulated.scan.phase))
+    assert invented(reading, simulated) == 0
+    assert score(reading, simulated.truth()).right.sum() > 0.98 * simulated.inside.sum()
