@@ -236,7 +236,9 @@ def _below_drawings(strip: Floats, edges: Array, lossy: bool) -> list[int]:
         )
         # The gaps between a toolbar's icons run through all of it.
         stop = min(2 * row, below.stop, len(strip))
-        gaps = [((counts[b] - counts[a]) / (b - a) > 0.8).mean() for a, b in ((0, row), (row, stop))]
+        gaps = [
+            ((counts[b] - counts[a]) / (b - a) > 0.8).mean() for a, b in ((0, row), (row, stop))
+        ]
         is_drawn |= row >= MIN_SIDE_PIXELS and gaps[0] > 0.1 + 3 * gaps[1]
         if not is_drawn.all():
             continue

@@ -191,6 +191,7 @@ def design_sites(layout: Layout, match: DesignMatch, shape: tuple[int, ...]) -> 
         KDTree(seen.centres).query(distortion(places[near]))[0] < pitch,
         length,
         (edges[near] - 1 + length) / length,
+        layout.translations,
         full=full[ends],
     )
 

@@ -65,8 +65,8 @@ def trace_bars(height: Floats) -> Segments | None:
     bars = pieces.bars[_is_bar(image, pieces, usual)]
     network = mended(image, bars, length)
     walled = Bars(network.centres, unit(network.spans))
-    clearances = KDTree(_dots(walled, length).reshape(-1, 2)).query(_dots(bars, length))[0]
-    is_clear = (clearances.min(axis=1) > 0.6 * WIDTH_PIXELS) & ~on_vertices(bars.centres, network)
+    clearances = KDTree(_dots(walled, length).reshape(-1, 2)).query(bars.centres)[0]
+    is_clear = (clearances > 0.8 * WIDTH_PIXELS) & ~on_vertices(bars.centres, network)
     pieces = _fitted(weights, walled + bars[is_clear], length, len(walled))
     bars = pieces.bars
     clipped = np.asarray(~inside(bars.ends(0.47 * length), image.shape, -0.5).all(axis=1))

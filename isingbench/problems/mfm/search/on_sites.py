@@ -35,8 +35,12 @@ def fit_sites(name: str, sites: SiteMap, channels: Channels) -> Fit | None:
         present, is_guessed = present | sunken, bool(sunken.any())
     if (present & sites.whole).sum() < MIN_ISLANDS:
         return None
+    # An island that is left out of the fit leaves stray poles, which would confirm a false speck.
+    covered = np.zeros_like(present)
     for done in range(_MAX_ROUNDS):
-        fit = fit_layout(name, layout_of(sites, present, np.zeros_like(present)), channels)
+        fit = fit_layout(
+            name, layout_of(sites, present | covered, np.zeros_like(present)), channels
+        )
         earlier, registration = present, fit.registration
         if channels.height is None:
             sites, registration = _on_poles(sites, present, registration)
@@ -49,6 +53,7 @@ def fit_sites(name: str, sites: SiteMap, channels: Channels) -> Fit | None:
         )
         if (present & sites.whole).sum() < MIN_ISLANDS:
             return None
+        covered = earlier & verdict.buried
         changed = (present != earlier)[sites.whole].sum() / present.sum()
         has_grown = present.sum() > (1 + _REFITTED_SHARE) * earlier.sum()
         is_settled = not has_grown if done else changed <= _REFITTED_SHARE

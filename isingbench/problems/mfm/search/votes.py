@@ -42,6 +42,8 @@ class Verdict:
     present: Array
     gaps: Array
     """(sites,): those that the design leaves empty."""
+    buried: Array
+    """(sites,): those that lie largely under a speck."""
 
 
 def witnessed(
@@ -77,7 +79,7 @@ def witnessed(
         votes += buried * np.where(amid, _AMID_VOTE, -_AMID_VOTE)
     for _ in range(2):
         if likely.sum() < MIN_ISLANDS:
-            return Verdict(sites, channels, likely, likely)
+            return Verdict(sites, channels, likely, likely, likely)
         strengths = on_all(testimony.given(likely[near]))
         totals = votes + (np.clip(strengths, 0, 1) - 0.5) * clearness
         likely = near & (totals > 0)
@@ -113,7 +115,7 @@ def witnessed(
             vote = _second_look(sites, site, others, channels, profile)
             totals[site] += np.clip(vote, vouched[site] - 1.0, 1.0 - denied[site])
     present = presence.tidied(sites, near & (totals > 0), smooth, trusted=buried > 0)
-    return Verdict(sites, channels, present & (sites.whole | ~gaps), gaps)
+    return Verdict(sites, channels, present & (sites.whole | ~gaps), gaps, buried > 0.3)
 
 
 def levelled_against(sites: SiteMap, islands: Array, height: Floats) -> tuple[Floats, Floats]:

@@ -167,3 +167,10 @@ def test_a_saturated_state_is_not_moved_half_a_cell_when_the_tip_lengthens_the_b
     shape = {"bar_length": 0.62, "bar_width": 0.18, "tip_width": 0.22, "lift": 0.2}
     simulated = ice("pinwheel", "saturated", pixels=220, pitch_px=19, **shape)
     assert_read_exactly(read(simulated.scan), simulated)
+
+
+def test_a_design_does_not_move_a_saturated_phase_by_a_whole_cell():
+    simulated = ice("square", "saturated", pixels=180, substrate=0.12, offset_x=0.2, flatten=1)
+    reading = read(simulated.scan, ReadOptions(design="square"))
+    assert_read_exactly(reading, simulated)
+    assert reading.offset_px == pytest.approx((0.2 * 14, 0), abs=0.5)
