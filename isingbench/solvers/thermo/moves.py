@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,11 @@ class Moves:
         used = {"flips": True, "clusters": self.clusters, "regions": bool(self.levels)}
         return ", ".join(name for name, is_used in used.items() if is_used)
 
+    @cached_property
+    def _strongest_pull(self) -> float:
+        """Of its neighbours on a spin. Above that temperature single flips mix fast (Dobrushin)."""
+        return float(abs(self.model.problem.adjacency).sum(axis=1).max())
+
     def learn(
         self, words: Array, beta: float, random: np.random.Generator, stop: Callable[[], bool]
     ) -> None:
@@ -109,7 +115,7 @@ class Moves:
         heat_bath = not cycle and number % 2 == 0
         block.sweep(np.full(self.sweeps, unit), scales, heat_bath)
         state = block.words, block.streams, betas
-        if self.clusters and number % 2:
+        if self.clusters and number % 2 and betas.max() * self._strongest_pull > 1:
             coins = np.random.PCG64(block.streams[:2]).random_raw(problem.n_spins)
             flip_clusters(problem.pairs, problem.couplings, problem.fields, *state, coins)
         self.redraw(*state, cycle, number, area)
