@@ -9,16 +9,19 @@ from tests.oracles import all_states
 
 
 def test_tc_at_size_32_is_within_a_twentieth_of_a_percent():
-    """That is three error bars, which one seed in 300 misses; so the RMS of five is held lower."""
+    result = solve(ising(L=32), "binder:temperatures=0").result
+    assert result.tc == pytest.approx(EXACT_TC["square"], rel=5e-4)
+    assert abs(result.tc - EXACT_TC["square"]) < 3 * result.tc_error
+    # The square torus's universal cumulant, from transfer matrices.
+    assert result.metrics["value_at_tc"] == pytest.approx(0.61069, abs=1e-3)
+
+
+def test_fewer_samples_scatter_as_their_error_bars_say():
     spec = "binder:samples=400000,temperatures=0"
     results = [solve(ising(L=32), spec, seed=seed).result for seed in range(5)]
     errors, bars = np.array([(each.tc - EXACT_TC["square"], each.tc_error) for each in results]).T
     assert np.sqrt(np.mean(errors**2)) < 3.5e-4 * EXACT_TC["square"]
     assert np.sqrt(np.mean((errors / bars) ** 2)) < 2
-    # The square torus's universal cumulant, from transfer matrices.
-    assert np.median([each.metrics["value_at_tc"] for each in results]) == pytest.approx(
-        0.61069, abs=1e-3
-    )
 
 
 def test_thermodynamics_match_exact_results_in_the_problems_units():
