@@ -49,8 +49,11 @@ def test_two_error_bars_cover(problem, solver):
     assert np.mean(abs(errors) < 2 * bars) >= 0.85
 
 
-def test_the_cubic_glass_orders_near_its_published_tc():
-    (error,), (bar,) = errors_and_bars("spin-glass:L=8,dim=3,couplings=pm1", "binder", 1.10, 1)
+@pytest.mark.parametrize(
+    ("problem", "tc"), [("spin-glass:L=8,dim=3,couplings=pm1", 1.10), ("sk:n=64", 1)]
+)
+def test_a_glass_orders_near_its_published_tc(problem, tc):
+    (error,), (bar,) = errors_and_bars(problem, "binder", tc, 1)
     assert abs(error) < 2 * bar < 0.4
 
 

@@ -201,6 +201,9 @@ def _scaled(
         spread = math.hypot(
             spread, max(0, abs(best.temperature - crossing.temperature) - best.error) / 2
         )
+    if ladder.counts_spins and len(best.form) == 1:
+        # Off a lattice corrections fall slowly, and a crossing may lie anywhere in this window.
+        spread = math.hypot(spread, best.temperature * curves[-1].length ** (-1 / found.nu) / 2)
     shortfall = (ladder.least_length / curves[0].length) ** 2 - 1
     spread = math.hypot(spread, _SHORTFALL_ERROR * max(0, shortfall) * best.temperature)
     error = math.hypot(best.error, spread)

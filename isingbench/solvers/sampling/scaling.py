@@ -24,7 +24,6 @@ MAX_RELATIVE_ERROR = 0.01
 _DOUBTFUL, _REFUTED = 0.01, 1e-4
 """p-values that widen a fit's error, and that cost it its smallest size and much precision."""
 _USUAL_CORRECTION = 0.05  # of the smallest size's value: 1% on a planar torus, 6% on a cubic one
-_COUNTED_CORRECTION = 0.3  # where the size counts spins: a dense glass's falls only as N^(-1/3)
 _TOO_NOISY = "the curves are too noisy to cross; give more samples or more time"
 Form = tuple[float, ...]
 """The exponents of the corrections."""
@@ -82,8 +81,7 @@ def linearised(curves: Sequence[Histogram], form: Form, temperature: float) -> F
     design = np.column_stack([[-slopes(curve, temperature)[0] for curve in curves], powers])
     if len(form) == 1:  # the curves are too noisy to bound the correction, so its usual size does
         design = np.vstack([design, [0, 0, powers[0, 1]]])
-        usual = _USUAL_CORRECTION if curves[0].size == curves[0].length else _COUNTED_CORRECTION
-        values, errors = np.append(values, 0), np.append(errors, usual * values[0])
+        values, errors = np.append(values, 0), np.append(errors, _USUAL_CORRECTION * values[0])
     inverse = np.linalg.pinv(design / errors[:, None])
     solution = inverse @ (values / errors)
     residuals = design @ solution - values
