@@ -19,6 +19,8 @@ from isingbench.outputs import replacing
 from isingbench.sources import PACKAGE, is_installed, read_source, source_files
 
 F = TypeVar("F", bound=Callable[..., Any])
+# Only C callers need the second wrapper, which takes a tenth of the compile time.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _CacheFiles:
@@ -107,7 +109,7 @@ def kernel(**options: Any) -> Callable[[F], F]:
     """`numba.njit(**options)`, cached, without the GIL, and with numpy's division by zero."""
 
     def decorate(function: F) -> F:
-        dispatcher = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        dispatcher = numba.njit(**{**_OPTIONS, **options})(function)
         # With no writable folder, or no file as in a notebook, it compiles in each process.
         with suppress(RuntimeError, OSError):
             dispatcher._cache = _Cache(function)

@@ -10,7 +10,7 @@ from isingbench.solvers.exact.budget import STEPS_PER_UNIT, Budget
 from isingbench.solvers.exact.encoding import Encoding
 from isingbench.solvers.exact.provers.matching.dual import Dual
 from isingbench.solvers.exact.provers.matching.torus import improvements, torus_dual
-from isingbench.solvers.memetic.rounds import Layouts
+from isingbench.solvers.memetic.round import Layouts
 from isingbench.solvers.memetic.search import single_round
 
 SHARE = 0.2

@@ -90,7 +90,7 @@ def round_rows(rows: Rows) -> Rounded:
 
 
 @inlined
-def _local_fields(rows: Rows, words: Array, site: int) -> Vector:
+def lane_fields(rows: Rows, words: Array, site: int) -> Vector:
     fields = repeat(rows.bases[site], LANES)
     for entry in range(rows.starts[site], rows.starts[site + 1]):
         slot = np.uint64(entry)  # an unsigned index needs no test for a negative one
@@ -102,7 +102,7 @@ def _local_fields(rows: Rows, words: Array, site: int) -> Vector:
 def _rough_fields(rounded: Rounded, words: Array, site: int) -> Vector:
     fields = repeat(rounded.bases[site], LANES)
     for piece in range(rounded.first_pieces[site], rounded.first_pieces[site + 1]):
-        sums = as_float(_local_fields(rounded.pieces, words, piece), np.float32)
+        sums = as_float(lane_fields(rounded.pieces, words, piece), np.float32)
         fields = multiply_add(sums, rounded.steps[piece], fields)
     return fields
 
@@ -151,7 +151,7 @@ def sweep_lanes(
                 is_decided = accepted == (rough - rounded.margins[site] <= limits)
                 summed += 0 if is_decided else int(np.int64(starts[site + 1] - starts[site]))
             if not is_decided:  # calling `half_costs` here compiles to slower code
-                fields = _local_fields(rows, words, site)
+                fields = lane_fields(rows, words, site)
                 accepted = as_float(where(words[site], fields * -1, fields), precision) <= limits
             words[site] ^= accepted
             flips += count_bits(accepted)
@@ -216,9 +216,10 @@ def to_rows(words: Array, count: int) -> Array:
     """uint64 (count, spins / 64): a row for each lane. Bit j of its word w is spin 64 w + j."""
     rows, square = np.empty((count, (len(words) + 63) // 64), np.uint64), np.empty(64, np.uint64)
     for column in range(rows.shape[1]):
-        square[:] = 0
-        for bit in range(min(64, len(words) - 64 * column)):
-            square[bit] = words[64 * column + bit]
+        for bit in range(64):
+            square[bit] = (
+                words[64 * column + bit] if 64 * column + bit < len(words) else np.uint64(0)
+            )
         _transpose(square)
         for lane in range(count):
             rows[lane, column] = square[lane]
@@ -236,7 +237,7 @@ def to_words(rows: Array, n_spins: int) -> Array:
     return words[:n_spins]
 
 
-@kernel(_nrt=False)
+@inlined
 def _transpose(square: Array) -> None:
     """Transpose 64 x 64 bits in place, by swapping ever smaller off-diagonal quarters."""
     width, low_halves = 32, np.uint64(0xFFFFFFFF)

@@ -31,7 +31,9 @@ def lay_out(problem: Problem) -> tuple[Rows, float]:
     unit, precision = _unit_and_precision(problem, noise)
     sites, near_tie = np.arange(0, problem.n_spins, matrix.nnz // _PROBED_WEIGHTS | 1), 0.0
     if issubclass(precision, np.floating):  # small whole numbers cancel exactly or not nearly
-        ties = _quench(starts, neighbours, matrix.data, problem.fields, sites, noise)
+        words = random_words(np.zeros(1, np.uint64), problem.n_spins) >> np.uint64(LANES // 2)
+        ties = np.zeros((2, len(sites)))
+        _quench(starts, neighbours, matrix.data, problem.fields, sites, noise, words, ties)
         if ties.any() and (near_tie := _beyond_chance(*ties)):
             precision = np.float64
     weights = np.empty(matrix.nnz, precision)
@@ -46,16 +48,21 @@ def lay_out(problem: Problem) -> tuple[Rows, float]:
 
 @kernel()
 def _quench(
-    starts: Array, neighbours: Array, couplings: Floats, fields: Floats, sites: Array, noise: float
-) -> Floats:
-    """(2, sites): a near tie that several states met at each, or 0; and that over its largest term.
+    starts: Array,
+    neighbours: Array,
+    couplings: Floats,
+    fields: Floats,
+    sites: Array,
+    noise: float,
+    words: Array,
+    ties: Floats,
+) -> None:
+    """Fill `ties` (2, sites): a near tie that several states met, and that over its largest term.
 
     It makes two float64 sweeps of `sites` at T = 0. Half the states start at random, from a fixed
     seed, and half with all spins down, which is near where a QUBO's penalties are met.
     """
-    words = random_words(np.zeros(1, np.uint64), len(fields))
-    words >>= np.uint64(LANES // 2)
-    ties, stored = np.zeros((2, len(sites))), np.empty(LANES)
+    stored = np.empty(LANES)
     for step in range(2 * len(sites)):
         place = step % len(sites)
         site = sites[place]
@@ -71,7 +78,6 @@ def _quench(
             store(stored, 0, sizes)
             ties[0, place] = stored[lowest_bit(tied)]
             ties[1, place] = ties[0, place] / largest
-    return ties
 
 
 def _beyond_chance(ties: Floats, ratios: Floats) -> float:

@@ -1,10 +1,10 @@
 """Union-find. `parents` starts as 0, 1, 2..., and the root of a set is its lowest node."""
 
 from isingbench.arrays import Array
-from isingbench.jit import kernel
+from isingbench.solvers.kernels.vectors import inlined
 
 
-@kernel(inline="always")
+@inlined
 def find(parents: Array, node: int) -> int:
     """The root of a node's set. It halves the path on the way."""
     while parents[node] != node:
@@ -13,12 +13,12 @@ def find(parents: Array, node: int) -> int:
     return node
 
 
-@kernel(inline="always")
+@inlined
 def unite(parents: Array, root: int, other_root: int) -> None:
     parents[max(root, other_root)] = min(root, other_root)
 
 
-@kernel(inline="always")
+@inlined
 def number_sets(parents: Array) -> int:
     """Replace each entry by the number of its set, in the order of their roots. Gives the count."""
     count = 0

@@ -11,9 +11,9 @@ from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context, solver
 from isingbench.solvers.kernels.pacing import Cost, require_time
 
-Method = Literal["merge", "cross", "tabu", "loops"]
+Method = Literal["merge", "cross", "tabu", "swap", "loops"]
 MAX_BAND = 2**26
-"""Entries in the dense rows that tabu search and loop moves read, mostly of four bytes each."""
+"""Entries in the dense rows that tabu search, swaps and loops read, mostly of four bytes."""
 MAX_TABU_SPINS = 8192
 """A walk takes time as the square of the spins, and cannot be cut short. Their rows always fit."""
 _FIRST_STATE = Cost(3e-7, 8e-8)
@@ -52,6 +52,8 @@ def unsuitable(problem: Problem, method: str) -> str | None:
         return "method=loops needs islands that meet at vertices; use method=auto"
     if method == "tabu" and problem.n_spins > MAX_TABU_SPINS:
         return f"method=tabu takes at most {MAX_TABU_SPINS:,} spins; use method=auto"
+    if method == "swap" and min(problem.n_spins**2, 32 * len(problem.pairs)) > MAX_BAND:
+        return f"method=swap would need over {MAX_BAND >> 18} MB here; use method=auto"
     if method == "loops" and problem.n_spins**2 > MAX_BAND:
         reach = int(np.diff(problem.pairs).max(initial=0))
         if problem.n_spins * (2 * reach + 1) > MAX_BAND:

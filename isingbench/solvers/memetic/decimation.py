@@ -11,6 +11,7 @@ import numpy as np
 from isingbench.arrays import Array, Floats, Indices, Spins
 from isingbench.jit import kernel
 from isingbench.solvers.kernels.randomness import random_below
+from isingbench.solvers.kernels.vectors import inlined
 
 # Edge e is the links 2e and 2e + 1, each in the doubly linked list of one of its ends.
 _TARGET, _NEXT, _PREVIOUS = 0, 1, 2
@@ -19,7 +20,7 @@ _NONE = -1
 _SHUFFLE_WINDOW = 2048  # a wider shuffle would leave the cache on large graphs
 
 
-@kernel(inline="always")
+@inlined
 def _attach(nodes: Indices, links: Indices, link: int, owner: int, target: int) -> None:
     head = nodes[owner, _HEAD]
     links[link, _TARGET], links[link, _NEXT], links[link, _PREVIOUS] = target, head, _NONE
@@ -28,7 +29,7 @@ def _attach(nodes: Indices, links: Indices, link: int, owner: int, target: int) 
     nodes[owner, _DEGREE] += 1
 
 
-@kernel(inline="always")
+@inlined
 def _detach(nodes: Indices, links: Indices, link: int, owner: int) -> None:
     before, after = links[link, _PREVIOUS], links[link, _NEXT]
     links[before, _NEXT], links[after, _PREVIOUS] = after, before
@@ -36,55 +37,52 @@ def _detach(nodes: Indices, links: Indices, link: int, owner: int) -> None:
     nodes[owner, _DEGREE] -= 1
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def _add_bond(
     nodes: Indices, links: Indices, bonds: Floats, spare: int, a: int, b: int, bond: float
 ) -> None:
-    """Add to the bond between a and b, which takes over the edge `spare` if it is new."""
+    """Add to the bond between a and b, which takes over the edge `spare` if it is new.
+
+    Nodes are passed as int32 and edges as int64, since each other mix is compiled anew.
+    """
     if bond == 0:
         return
     if nodes[a, _DEGREE] > nodes[b, _DEGREE]:
         a, b = b, a
-    link = nodes[a, _HEAD]
+    link = int(np.int64(nodes[a, _HEAD]))
     while link != _NONE and links[link, _TARGET] != b:
         link = links[link, _NEXT]
     if link == _NONE:
-        _attach(nodes, links, 2 * spare, a, b)
-        _attach(nodes, links, 2 * spare + 1, b, a)
-        bonds[spare] = bond
-        return
-    bonds[link >> 1] += bond
-    _detach(nodes, links, link, a)
-    _detach(nodes, links, link ^ 1, b)
+        link, bonds[spare] = 2 * spare, bond
+    else:
+        bonds[link >> 1] += bond
+        _detach(nodes, links, link, a)
+        _detach(nodes, links, link ^ 1, b)
     if bonds[link >> 1] != 0:  # to the front, where two hubs find it again at once
         _attach(nodes, links, link, a, b)
         _attach(nodes, links, link ^ 1, b, a)
 
 
-@kernel(_nrt=False)
+@inlined
 def _eliminate(
     nodes: Indices, links: Indices, bonds: Floats, node: int, leaders: Indices, pulls: Floats
 ) -> None:
     """Replace a node of at most three neighbours by bonds among them, and record its rule."""
     link, degree = nodes[node, _HEAD], nodes[node, _DEGREE]
-    first_edge, second_edge, last_edge = link >> 1, 0, 0
+    edges = 0, 0, 0
     for slot in range(degree):
-        second_edge, last_edge = last_edge, link >> 1
-        leaders[node, slot], pulls[node, slot] = links[link, _TARGET], bonds[last_edge]
+        edges = edges[1], edges[2], link >> 1
+        leaders[node, slot], pulls[node, slot] = links[link, _TARGET], bonds[link >> 1]
         _detach(nodes, links, link ^ 1, links[link, _TARGET])
         link = links[link, _NEXT]
     nodes[node, _DEGREE] = _NONE
-    i, j, k = leaders[node, 0], leaders[node, 1], leaders[node, 2]
-    a, b, c = pulls[node, 0], pulls[node, 1], pulls[node, 2]
-    if degree == 2:
-        _add_bond(nodes, links, bonds, first_edge, i, j, _mediated(a, b, 0.0))
-    elif degree == 3:
-        _add_bond(nodes, links, bonds, first_edge, i, j, _mediated(a, b, c))
-        _add_bond(nodes, links, bonds, second_edge, i, k, _mediated(a, c, b))
-        _add_bond(nodes, links, bonds, last_edge, j, k, _mediated(b, c, a))
+    for pair in range(degree * (degree - 1) // 2):
+        i, j, k = pair >> 1, 1 + (pair > 0), 2 - pair
+        bond = _mediated(pulls[node, i], pulls[node, j], pulls[node, k])
+        _add_bond(nodes, links, bonds, edges[k], leaders[node, i], leaders[node, j], bond)
 
 
-@kernel(inline="always")
+@inlined
 def _mediated(a: float, b: float, c: float) -> float:
     """The coefficient of s t in |a s + b t + c u|, in a form that never subtracts large terms."""
     small, large, third = min(abs(a), abs(b)), max(abs(a), abs(b)), abs(c)
@@ -92,7 +90,7 @@ def _mediated(a: float, b: float, c: float) -> float:
     return size if (a > 0) == (b > 0) else -size
 
 
-@kernel(_nrt=False)
+@inlined
 def _firmest(
     nodes: Indices, links: Indices, bonds: Floats, spins: Spins, node: int
 ) -> tuple[int, float]:
@@ -118,33 +116,39 @@ def _firmest(
 
 @kernel()
 def decimate(n_nodes: int, ends: Indices, strengths: Floats, random: Array) -> Spins:
-    """Spins with `sum strengths s s` over the distinct edges `ends` at least that of all up."""
-    nodes = np.zeros((n_nodes, 2), np.int32)
-    nodes[:, _HEAD] = _NONE
-    links = np.empty((2 * len(ends) + 1, 3), np.int32)
-    bonds = strengths.copy()
+    """Spins with `sum strengths s s` over the distinct edges `ends` at least that of all up.
+
+    Edges of no strength are passed over.
+    """
+    # Loops fill the arrays, as np.zeros and its kind would each be compiled too.
+    nodes, links = np.empty((n_nodes, 2), np.int32), np.empty((2 * len(ends) + 1, 3), np.int32)
+    leaders, pulls = np.empty((n_nodes, 3), np.int32), np.empty((n_nodes, 3))
+    spins, bonds = np.empty(n_nodes, np.int8), np.empty(len(ends))
+    removed, n_removed = np.empty(n_nodes, np.int32), 0
+    waiting, n_waiting = np.empty(n_nodes, np.int32), n_nodes
+    for new in range(n_nodes):
+        nodes[new, _HEAD], nodes[new, _DEGREE], spins[new] = _NONE, 0, 1
+        for slot in range(3):
+            leaders[new, slot], pulls[new, slot] = 0, 0
+        slot = new - random_below(random, min(new + 1, _SHUFFLE_WINDOW))
+        waiting[new] = waiting[slot]
+        waiting[slot] = new
     for edge in range(len(ends)):
+        bonds[edge] = strengths[edge]
         if bonds[edge] != 0:
             _attach(nodes, links, 2 * edge, ends[edge, 0], ends[edge, 1])
             _attach(nodes, links, 2 * edge + 1, ends[edge, 1], ends[edge, 0])
-    spins = np.ones(n_nodes, np.int8)
-    leaders, pulls = np.zeros((n_nodes, 3), np.int32), np.zeros((n_nodes, 3))
-    removed, n_removed = np.empty(n_nodes, np.int32), 0
-    waiting, n_waiting = np.empty(n_nodes, np.int32), n_nodes
-    for node in range(n_nodes):
-        slot = node - random_below(random, min(node + 1, _SHUFFLE_WINDOW))
-        waiting[node] = waiting[slot]
-        waiting[slot] = node
     touched = np.empty(3 * n_nodes + 2 * len(ends) + 1, np.int32)
     needed = 2.0  # the first pass makes exact steps only
     while n_waiting:
         n_left = 0
-        for node in waiting[:n_waiting]:
+        for place in range(n_waiting):
+            node = waiting[place]
             if nodes[node, _DEGREE] == _NONE:
                 continue
             touched[0], n_touched = node, 1
             if nodes[node, _DEGREE] > 3:
-                leader, share = 0, 0.0
+                leader, share = node, 0.0
                 if needed < 1 and nodes[node, _DEGREE] * needed < 8:
                     leader, share = _firmest(nodes, links, bonds, spins, node)
                 if share < needed:
@@ -179,8 +183,8 @@ def decimate(n_nodes: int, ends: Indices, strengths: Floats, random: Array) -> S
                         n_touched += 1
         n_waiting = n_left
         needed = min(0.5, 0.85 * needed)
-    for node in removed[::-1]:
-        field = 0.0
+    for place in range(n_nodes - 1, -1, -1):
+        node, field = removed[place], 0.0
         for slot in range(3):
             field += pulls[node, slot] * spins[leaders[node, slot]]
         spins[node] = 1 if field > 0 or (field == 0 and random_below(random, 2)) else -1

@@ -16,7 +16,7 @@ from isingbench.jit import kernel
 from isingbench.problems.model import Problem
 from isingbench.solvers.kernels.randomness import random_below, random_word
 from isingbench.solvers.kernels.union_find import find, number_sets, unite
-from isingbench.solvers.kernels.vectors import count_bits
+from isingbench.solvers.kernels.vectors import count_bits, inlined
 from isingbench.solvers.memetic.decimation import decimate
 
 _STRONGEST = 6
@@ -33,24 +33,26 @@ class Bonds(NamedTuple):
 
 
 @kernel()
-def _is_strong(n_nodes: int, ends: Indices, strengths: Floats) -> Array:
-    """(edges,): whether each is among the strongest few of either of its ends."""
-    strong = np.ones(len(ends), np.bool_)
+def _strong_only(n_nodes: int, ends: Indices, strengths: Floats) -> Floats:
+    """`strengths`, with 0 for edges that are not among the strongest few of either end."""
     if 2 * len(ends) <= _STRONGEST * n_nodes:
-        return strong
-    strongest = np.zeros((n_nodes, _STRONGEST))  # ascending
+        return strengths
+    strongest, kept = np.empty((n_nodes, _STRONGEST)), np.empty(len(ends))  # rows ascend
+    for node in range(n_nodes):
+        for rank in range(_STRONGEST):
+            strongest[node, rank] = 0
     for edge in range(len(ends)):
         size = abs(strengths[edge])
         for side in range(2):
             node, rank = ends[edge, side], 0
             while rank < _STRONGEST and size > strongest[node, rank]:
-                strongest[node, max(0, rank - 1)] = strongest[node, rank]
+                strongest[node, rank - (rank > 0)] = strongest[node, rank]
                 strongest[node, rank] = size
                 rank += 1
     for edge in range(len(ends)):
         least = min(strongest[ends[edge, 0], 0], strongest[ends[edge, 1], 0])
-        strong[edge] = abs(strengths[edge]) >= least
-    return strong
+        kept[edge] = strengths[edge] * (abs(strengths[edge]) >= least)
+    return kept
 
 
 def list_bonds(problem: Problem) -> Bonds:
@@ -58,10 +60,10 @@ def list_bonds(problem: Problem) -> Bonds:
     ends = np.full((n_pairs + len(sites), 2), n_spins, np.int32)
     ends[:n_pairs], ends[n_pairs:, 0] = problem.pairs, sites
     strengths = -np.concatenate([problem.couplings, problem.fields[sites]])
-    return Bonds(ends, strengths, _is_strong(n_spins, ends[:n_pairs], strengths[:n_pairs]))
+    return Bonds(ends, strengths, _strong_only(n_spins, ends[:n_pairs], strengths[:n_pairs]) != 0)
 
 
-@kernel(inline="always")
+@inlined
 def _lane(word: np.uint64, lane: int) -> np.uint64:
     return (word >> np.uint64(lane)) & np.uint64(1)
 
@@ -81,20 +83,22 @@ def find_blocks(bonds: Bonds, words: Array, member: int, mates: np.uint64) -> tu
     return blocks, number_sets(blocks)
 
 
-@kernel()
+@kernel(no_cpython_wrapper=True)
 def _between_blocks(
     bonds: Bonds, words: Array, member: int, blocks: Indices, count: int
 ) -> tuple[Indices, Floats]:
     """The distinct edges between blocks, with strengths that are positive where satisfied."""
-    latest, earlier = np.full(count, -1, np.int32), np.empty(len(bonds.ends), np.int32)
-    size = 0
+    latest, slots = np.empty(count, np.int32), np.empty(count, np.int32)
+    earlier, size = np.empty(len(bonds.ends), np.int32), 0
+    for block in range(count):
+        latest[block] = slots[block] = -1
     for edge in range(len(bonds.ends)):
         a, b = blocks[bonds.ends[edge, 0]], blocks[bonds.ends[edge, 1]]
         if a != b:
             earlier[edge], latest[min(a, b)] = latest[min(a, b)], edge
             size += 1
-    ends, strengths = np.empty((size, 2), np.int32), np.zeros(size)
-    slots, size = np.full(count, -1, np.int32), 0
+    ends, strengths = np.empty((size, 2), np.int32), np.empty(size)
+    size = 0
     for block in range(count):
         edge, row_start = latest[block], size
         while edge >= 0:
@@ -102,6 +106,7 @@ def _between_blocks(
             other = max(blocks[i], blocks[j])
             if slots[other] < row_start:
                 slots[other], ends[size, 0], ends[size, 1] = size, block, other
+                strengths[size] = 0
                 size += 1
             sign = 1 - 2 * np.int64(_lane(words[i] ^ words[j], member))
             strengths[slots[other]] += sign * bonds.strengths[edge]
@@ -128,12 +133,11 @@ def recombine(
         blocks, count = find_blocks(bonds, words, member, mates)
         ends, strengths = _between_blocks(bonds, words, member, blocks, count)
         work += len(ends)
-        # Decimating a block costs the square of its degree.
-        if len(ends) ** 2 / count < 16 * len(bonds.ends):
-            spins = decimate(count, ends, strengths, random)
-        else:  # without the weak edges, the result may be worse than the start
-            strong = np.flatnonzero(_is_strong(count, ends, strengths))
-            spins = decimate(count, ends[strong], strengths[strong], random)
+        # Decimating a block costs the square of its degree. Without the weak edges it is quicker,
+        # but the result may be worse than the start.
+        is_cheap = len(ends) * len(ends) / count < 16 * len(bonds.ends)
+        kept = strengths if is_cheap else _strong_only(count, ends, strengths)
+        spins = decimate(count, ends, kept, random)
         change = 0.0
         for edge in range(len(ends)):
             change += 2 * strengths[edge] * (spins[ends[edge, 0]] != spins[ends[edge, 1]])
@@ -145,7 +149,7 @@ def recombine(
     return work
 
 
-@kernel(_nrt=False)
+@inlined
 def _distance(rows: Array, first: int, second: int, n_spins: int) -> tuple[int, bool]:
     """The flips from one member to the other or its mirror image, and whether that is nearer."""
     total = 0
@@ -154,11 +158,10 @@ def _distance(rows: Array, first: int, second: int, n_spins: int) -> tuple[int, 
     return min(total, n_spins - total), 2 * total > n_spins
 
 
-@kernel()
 def mean_distance(rows: Array, n_spins: int) -> float:
     """From each member to the next."""
-    distances = [_distance(rows, k - 1, k, n_spins)[0] for k in range(1, len(rows))]
-    return sum(distances) / len(distances)
+    flips = np.bitwise_count(rows[1:] ^ rows[:-1]).sum(axis=1).tolist()
+    return float(sum(min(count, n_spins - count) for count in flips) / max(1, len(flips)))
 
 
 @kernel()
@@ -167,7 +170,7 @@ def cross(rows: Array, n_spins: int, candidates: int, random: Array) -> Array:
 
     Mating with a neighbour lets distant valleys evolve side by side.
     """
-    children = np.empty_like(rows)
+    children = np.empty(rows.shape, np.uint64)
     for member in range(len(rows)):
         mate, nearest = member, n_spins
         for _ in range(candidates):
@@ -187,13 +190,14 @@ def survivors(rows: Array, energies: Floats, n_spins: int, size: int, radius: in
 
     When none is that far, the farthest is taken. Of equal energies the earlier row wins.
     """
-    room = np.full(len(rows), radius)
-    kept = np.empty(size, np.int64)
+    room, kept = np.empty(len(rows), np.int64), np.empty(size, np.int64)
+    for member in range(len(rows)):
+        room[member] = radius
     for place in range(size):
         best = 0
         for other in range(1, len(rows)):
-            if (room[other], -energies[other]) > (room[best], -energies[best]):
-                best = other
+            is_lower = energies[other] < energies[best]
+            best = other if room[other] + is_lower > room[best] else best
         kept[place], room[best] = best, -1
         for other in range(len(rows)):
             if room[other] > 0:

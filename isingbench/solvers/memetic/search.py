@@ -4,58 +4,45 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from isingbench.arrays import Spins
+from isingbench.arrays import Array, Spins
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context
 from isingbench.solvers.kernels.lanes import LANES, pack
-from isingbench.solvers.kernels.pacing import Cost, run_in_turns
+from isingbench.solvers.kernels.pacing import run_in_turns
 from isingbench.solvers.kernels.randomness import random_word
-from isingbench.solvers.memetic import MemeticParams, Method, rounds, unsuitable
-from isingbench.solvers.memetic.rounds import Layouts, Round
+from isingbench.solvers.memetic import MemeticParams, Method, rounds
+from isingbench.solvers.memetic.breeding import borrow, merge_into_best
+from isingbench.solvers.memetic.core import Core, find_core, whole
+from isingbench.solvers.memetic.methods import choose_methods
+from isingbench.solvers.memetic.round import Layouts, Round
+from isingbench.solvers.memetic.timetable import MAX_EFFORT, Timetable, fixed_plan, guess_seconds
 
 _ROUNDS: dict[Method, Callable[[Round], None]] = {
     "merge": rounds.merge_round,
     "cross": rounds.cross_round,
     "tabu": rounds.tabu_round,
+    "swap": rounds.swap_round,
     "loops": rounds.loop_round,
 }
-_SPARSE_DEGREE, _MERGEABLE_DEGREE = 8, 64
-_DENSE_SHARE = 0.05  # of all pairs
-_TINY, _SMALL = 64, 300
-"""Spins up to which tabu search is the quickest on a sparse graph, and on any dense one."""
-_USUAL_ROUNDS = 6
-_LARGE = 100_000  # terms past which each doubling of the problem costs the default plan a round
-_HEAD_START = 3  # rounds of the likeliest method before another is tried
-_TRAILING_SHARE = 0.2  # of the leading method's time
-_GROWTH_AFTER_GAIN, _GROWTH = 2.0, 1.25
-_LAST_LEAP = 6  # the most that a round grows to fill the time left
-_MAX_EFFORT = 2.0**16
-_FIRST_ROUND = {
-    "merge": Cost(1e-6, 2e-6),
-    "cross": Cost(6e-7, 1e-7),
-    "tabu": Cost(1e-6, 2e-8),
-    "loops": Cost(3e-5, 3e-8),
-}
-"""Guesses, which stand until a round has been timed."""
-_PYTHON_SECONDS = 2e-4  # a round of a tiny problem
 _WORTH_MERGING = 8  # the effort from which a merge of winners costs little beside the round
 
 
 def search(problem: Problem, params: MemeticParams, context: Context) -> Spins:
     """(spins,): the best state found in the time limit, or else in a fixed plan of rounds."""
+    core = whole(problem) if params.method == "loops" else find_core(problem, context)
+    problem = core.problem
     methods = choose_methods(problem) if params.method == "auto" else [params.method]
-    run = _Search(Layouts(problem, context.remaining), params, context)
+    run = _Search(core, params, context)
     if "merge" in methods and len(problem.pairs) <= 1.5 * problem.n_spins:
         rounds.decimation_round(run.new_round(1))
     if params.rounds is None and (seconds := context.remaining()) < math.inf:
         run.fill_time(Timetable(methods, problem, seconds))
     else:
         run.follow(fixed_plan(methods, params.rounds, problem.n_spins + len(problem.pairs)))
-    return run.state
+    return core.lift(run.state)
 
 
 def single_round(
@@ -67,140 +54,22 @@ def single_round(
     """
     methods = choose_methods(layouts.problem)
     method = methods[number // 2 % len(methods) if number % 2 else 0]
-    effort, random = min(_MAX_EFFORT, 2 ** (1 + number / 2)), np.array([seed], np.uint64)
+    effort, random = min(MAX_EFFORT, 2 ** (1 + number / 2)), np.array([seed], np.uint64)
     params = MemeticParams.parse("memetic", {})
     round_ = Round(layouts, params, effort, random, should_stop, lambda *_: None)
     _ROUNDS[method](round_)
-    return round_.state, _PYTHON_SECONDS + effort * _FIRST_ROUND[method].seconds(layouts.problem)
-
-
-def choose_methods(problem: Problem) -> list[Method]:
-    """The methods worth a share of the time, the likeliest first."""
-    degree = 2 * len(problem.pairs) / problem.n_spins
-    if degree <= _SPARSE_DEGREE:
-        return ["tabu", "merge", "cross"] if problem.n_spins <= _TINY else ["merge", "cross"]
-    if not unsuitable(problem, "loops"):
-        return ["loops", "merge", "cross"]
-    methods: list[Method] = ["cross"]
-    if degree >= _DENSE_SHARE * problem.n_spins and not unsuitable(problem, "tabu"):
-        goes_first = problem.n_spins <= _SMALL or degree > problem.n_spins / 4
-        methods.insert(0 if goes_first else 1, "tabu")
-    if problem.geometry is not None or _weighted_degree(problem) <= _SPARSE_DEGREE:
-        methods.insert(0, "merge")
-    elif degree <= _MERGEABLE_DEGREE or (degree < problem.n_spins / 2 and _is_in_pieces(problem)):
-        methods.append("merge")
-    return methods
-
-
-def _is_in_pieces(problem: Problem) -> bool:
-    """Whether the couplings form separate graphs. Merging takes the best parent for each."""
-    from scipy.sparse.csgraph import connected_components
-
-    # In a symmetric matrix the strong components are the same, and need no transpose.
-    labels = connected_components(problem.adjacency, connection="strong")[1]
-    return bool(np.count_nonzero(np.bincount(labels) > 1) > 1)
-
-
-def _weighted_degree(problem: Problem) -> float:
-    """The degree of a graph whose equal couplings have the same sum and sum of squares."""
-    sizes = np.abs(problem.couplings)
-    sizes /= sizes.max()
-    return float(2 * sizes.sum() ** 2 / np.square(sizes).sum() / problem.n_spins)
-
-
-def fixed_plan(methods: list[Method], rounds: int | None, terms: int) -> list[tuple[Method, float]]:
-    """Each round's method and effort. The first method has `rounds`, and the others one fewer."""
-    if rounds is None:
-        rounds = max(2, _USUAL_ROUNDS - max(0, math.ceil(math.log2(terms / _LARGE))))
-    plan = [(methods[0], 1.0)]
-    for level in range(1, rounds):
-        plan += [(methods[0], 2.0**level), *((other, 2.0 ** (level - 1)) for other in methods[1:])]
-    return plan
-
-
-@dataclass
-class _Account:
-    """One method's time and results so far."""
-
-    seconds_per_effort: float
-    effort: float = 1.0
-    """The next round's."""
-    booked_seconds: float = 0.0
-    """Spent, or expected of rounds that are running."""
-    gaining: bool = False
-    history: list[tuple[float, float]] = field(default_factory=lambda: [(0.0, math.inf)])
-    """The seconds spent and the best energy, after each round."""
-
-    def energy_after(self, seconds: float) -> float:
-        """The best energy when about `seconds` had been spent, or what recent gains promise."""
-        for spent, energy in self.history[1:]:
-            if 1.5 * spent >= seconds:
-                return energy
-        gain = self.history[-2][1] - energy
-        return energy - gain * min(2, math.log2(seconds / spent)) if gain < math.inf else energy
-
-
-class Timetable:
-    """Shares a time limit: most to the method that is lowest at equal time, some to the rest.
-
-    Rounds double while that pays, and otherwise grow slowly, which makes for many restarts.
-    """
-
-    def __init__(self, methods: list[Method], problem: Problem, seconds: float) -> None:
-        guesses = {method: _FIRST_ROUND[method].seconds(problem) for method in methods}
-        self._accounts = {method: _Account(_PYTHON_SECONDS + guesses[method]) for method in methods}
-        self._leader, self._tolerance, self._seconds = methods[0], problem.tolerance, seconds
-        self._started = 0
-
-    def next_round(self, remaining: float) -> tuple[Method, float]:
-        """The method and effort of a round that should end within `remaining` seconds."""
-        head_start = self._started < _HEAD_START and remaining > 0.98 * self._seconds
-        method = self._leader if head_start else min(self._accounts, key=self._weighted_finish)
-        account = self._accounts[method]
-        effort = account.effort
-        fitting = max(1.0, 0.9 * remaining / account.seconds_per_effort)
-        # While longer rounds keep winning, one that fills the time beats several that share it.
-        if fitting < effort * (_LAST_LEAP if method == self._leader and account.gaining else 1):
-            effort = min(_MAX_EFFORT, fitting)
-        self._started += 1
-        account.booked_seconds += effort * account.seconds_per_effort
-        return method, effort
-
-    def finished(self, method: Method, effort: float, seconds: float, energy: float) -> None:
-        """Record that a round took `seconds` and reached `energy`."""
-        account, seconds = self._accounts[method], max(seconds, 1e-6)
-        spent, best = account.history[-1]
-        account.history.append((spent + seconds, min(best, energy)))
-        account.booked_seconds = max(account.booked_seconds, spent + seconds)
-        account.seconds_per_effort = seconds / effort
-        account.gaining = energy < best - self._tolerance
-        growth = _GROWTH_AFTER_GAIN if account.gaining else _GROWTH
-        account.effort = min(_MAX_EFFORT, max(account.effort, effort * growth))
-        for rival in self._accounts:
-            if self._beats(self._accounts[rival], self._accounts[self._leader]):
-                self._leader = rival
-
-    def _beats(self, rival: _Account, leader: _Account) -> bool:
-        if len(rival.history) == 1 or len(leader.history) == 1:
-            return False
-        both_spent = min(rival.history[-1][0], leader.history[-1][0])
-        seconds = max(both_spent, rival.history[1][0], leader.history[1][0])
-        return rival.energy_after(seconds) < leader.energy_after(seconds) - self._tolerance
-
-    def _weighted_finish(self, method: Method) -> float:
-        account = self._accounts[method]
-        finish = account.booked_seconds + account.effort * account.seconds_per_effort
-        return finish if method == self._leader else finish / _TRAILING_SHARE
+    return round_.state, guess_seconds(method, layouts.problem, effort)
 
 
 class _Search:
-    def __init__(self, layouts: Layouts, params: MemeticParams, context: Context) -> None:
-        self._layouts, self._params, self._context = layouts, params, context
+    def __init__(self, core: Core, params: MemeticParams, context: Context) -> None:
+        self._layouts, self._lift = Layouts(core.problem, context.remaining), core.lift
+        self._params, self._context = params, context
         self._random = np.array([context.seed], np.uint64)
         self._winners: list[tuple[float, Spins]] = []
         self._lock, self._halt = threading.RLock(), threading.Event()
         self._energy = math.inf
-        self.state: Spins = np.ones(layouts.problem.n_spins, np.int8)
+        self.state: Spins = np.ones(core.problem.n_spins, np.int8)
 
     def new_round(self, effort: float) -> Round:
         random = np.array([random_word(self._random)], np.uint64)
@@ -235,6 +104,8 @@ class _Search:
                 with self._lock:
                     method, effort = timetable.next_round(context.remaining())
                     round_ = self.new_round(effort)
+                    if self._winners and effort >= _WORTH_MERGING:
+                        round_.lend = self._borrow
                 start = context.elapsed()
                 _ROUNDS[method](round_)
                 seconds = context.elapsed() - start
@@ -244,6 +115,17 @@ class _Search:
                 yield
 
         run_in_turns([play() for _ in range(context.threads)], context.threads, self._halt)
+
+    def _borrow(self, lender: Round, words: Array, size: int) -> None:
+        """Let the best state so far take what it can from a round's population."""
+        with self._lock:
+            round_, energy, state = self.new_round(1), self._energy, self.state
+        if energy < lender.energy:
+            round_.energy = energy
+            borrow(round_, words, size, energy, state)
+            with self._lock:
+                if round_.state is not None and round_.energy < self._winners[0][0]:
+                    self._winners[0] = round_.energy, round_.state
 
     def _should_stop(self) -> bool:
         return self._halt.is_set() or self._context.should_stop()
@@ -257,10 +139,11 @@ class _Search:
             return
         winners = [*self._winners[: LANES - 1], (round_.energy, round_.state)]
         self._winners = winners = sorted(winners, key=lambda winner: winner[0])
-        if method == "merge" or round_.effort >= _WORTH_MERGING:
+        is_cheap = method == "loops" or not self._layouts.is_large_and_dense
+        if method == "merge" or (is_cheap and round_.effort >= _WORTH_MERGING):
             words, round_.report = pack(np.array([state for _, state in winners])), self._report
             energies = round_.score(words, len(winners))  # afresh, as running totals would drift
-            rounds.merge_into_best(round_, words, energies, tries=8 if method == "merge" else 1)
+            merge_into_best(round_, words, energies, tries=8 if method == "merge" else 1)
             if round_.energy < winners[0][0]:  # the rest stay as they are, and so diverse
                 winners[0] = round_.energy, round_.state
 
@@ -268,4 +151,4 @@ class _Search:
         with self._lock:
             if energy < self._energy - self._layouts.problem.tolerance:
                 self._energy, self.state = energy, state
-                self._context.report(state)
+                self._context.report(self._lift(state))

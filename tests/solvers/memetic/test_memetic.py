@@ -10,6 +10,7 @@ from isingbench.problems.lattices.spin_glass import spin_glass
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Declined
 from isingbench.solvers.memetic import memetic
+from tests import penalties
 from tests.oracles import brute_force_minimum, random_problem
 from tests.solvers.simulated_time import SimulatedContext
 
@@ -59,13 +60,33 @@ def test_it_reaches_published_values(public_data, name, layout, value):
     assert problem.objective.of_energy(outcome.energy) == value
 
 
-@pytest.mark.parametrize("method", ["auto", "merge", "cross", "tabu"])
+@pytest.mark.parametrize("method", ["auto", "merge", "cross", "tabu", "swap"])
 @pytest.mark.parametrize("density", [0.0, 0.2, 1.0])
 @pytest.mark.parametrize("n_spins", [1, 2, 3, 14])
 def test_every_method_matches_brute_force(method, density, n_spins):
     problem = random_problem(n_spins, n_spins, density)
     outcome = solve(problem, "memetic", method=method, rounds=3)
     assert outcome.energy == pytest.approx(brute_force_minimum(problem))
+
+
+@pytest.mark.parametrize(
+    ("make", "arguments"),
+    [
+        (penalties.model_rb, (25, 13)),
+        (penalties.planted_assignment, (12,)),
+        (penalties.colouring, (150, 4, 7)),
+        (penalties.knapsack, (40,)),
+    ],
+)
+def test_it_reaches_the_optimum_where_constraints_are_penalties(make, arguments):
+    for seed in range(100, 103):
+        problem, optimum = make(*arguments, seed=seed)
+        assert solve(problem, "memetic:rounds=10", seed=seed, target=optimum).energy == optimum
+
+
+def test_it_is_no_higher_than_long_annealing_on_a_large_dense_qubo():
+    problem = penalties.dense_qubo(1200, 0, density=0.2)
+    assert solve(problem, "memetic:rounds=3").energy <= solve(problem, "sa:reads=16").energy
 
 
 def test_loop_rounds_match_brute_force():
@@ -104,7 +125,7 @@ def test_hubs_with_many_leaves_reach_the_optimum(hubs):
     assert solve(problem, "memetic:rounds=2").energy == pytest.approx(energies.min())
 
 
-@pytest.mark.parametrize("method", ["merge", "cross", "tabu"])
+@pytest.mark.parametrize("method", ["merge", "cross", "tabu", "swap"])
 @pytest.mark.parametrize("scale", [1e-200, 1e-6, 1e6, 1e200])
 def test_the_scale_of_the_terms_does_not_matter(method, scale):
     plain = random_problem(15, 3)
@@ -133,6 +154,8 @@ def test_a_large_coupling_does_not_hide_a_small_one(couplings):
         spin_glass(L=40, couplings="pm1"),
         random_problem(300, 0, density=0.1),
         honeycomb(L=5, range="all"),
+        penalties.model_rb(20, 11, 0)[0],
+        penalties.dense_qubo(1000, 0, density=0.1),
     ],
 )
 def test_a_seed_gives_the_same_state_on_any_number_of_threads(problem):
@@ -151,7 +174,7 @@ def test_it_uses_a_whole_time_limit_and_reports_as_it_goes(threads):
     assert np.array_equal(state, states[-1])
 
 
-@pytest.mark.parametrize("method", ["merge", "cross", "tabu", "loops"])
+@pytest.mark.parametrize("method", ["merge", "cross", "tabu", "swap", "loops"])
 def test_an_interrupt_ends_a_search_that_would_take_hours(method):
     problem, context = honeycomb(L=6, range="all"), SimulatedContext(tick=1, stop_at=200, threads=2)
     assert problem.energy(context.run(memetic, problem, method=method, rounds=20)) / 131 < -2.3
@@ -168,6 +191,8 @@ def test_a_method_that_cannot_run_says_why():
         solve(spin_glass(L=4), "memetic:method=loops")
     with pytest.raises(Declined, match="at most 8,192 spins"):
         solve(chain(np.ones(8192)), "memetic:method=tabu")
+    with pytest.raises(Declined, match="256 MB"):
+        solve(spin_glass(L=1050), "memetic:method=swap")
     ice = honeycomb(L=54)
     far_apart = Problem.from_terms(ice.n_spins, [(0, ice.n_spins - 1)], 1, geometry=ice.geometry)
     with pytest.raises(Declined, match="256 MB"):

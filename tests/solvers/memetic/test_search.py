@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 
 from isingbench.problems.lattices.ice import honeycomb
 from isingbench.problems.lattices.penrose import penrose2
 from isingbench.problems.lattices.spin_glass import spin_glass
-from isingbench.solvers.memetic.search import Timetable, choose_methods, fixed_plan
+from isingbench.solvers.memetic.methods import choose_methods
+from isingbench.solvers.memetic.timetable import Timetable, fixed_plan
+from tests import penalties
 from tests.oracles import random_problem
 
 
@@ -51,3 +54,18 @@ def test_the_first_method_follows_the_structure():
     assert choose_methods(honeycomb(L=4, range="all"))[0] == "loops"
     assert choose_methods(random_problem(100, 0, density=1.0))[0] == "tabu"
     assert choose_methods(random_problem(1000, 0, density=0.03))[0] == "cross"
+    assert choose_methods(random_problem(1000, 0, density=0.5))[0] == "cross"
+
+
+def test_swaps_take_part_where_constraints_are_penalties():
+    halves = penalties.constrained(np.zeros((40, 40)), np.ones((1, 40)), np.array([20]), 1)
+    for problem, _ in [
+        penalties.model_rb(8, 6, 0),
+        penalties.planted_assignment(6, 0),
+        penalties.colouring(50, 3, 4, 0),
+        penalties.knapsack(20, 0),
+        (halves, 0),
+    ]:
+        assert choose_methods(problem)[0] == "swap"
+    for problem in (spin_glass(L=8), random_problem(100, 0, 1.0), penalties.dense_qubo(200, 0)):
+        assert "swap" not in choose_methods(problem)
