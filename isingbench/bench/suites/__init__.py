@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from isingbench.errors import InputError, unknown
 from isingbench.params import Params
-from isingbench.tomlfiles import read_toml
+from isingbench.tomlfiles import parsed_once
 
 _FOLDER = Path(__file__).parent
 Scalar = bool | int | float | str
@@ -48,7 +48,12 @@ def load_suite(suite: str | Path) -> Suite:
     path = built_in_suites().get(str(suite), Path(suite))
     if not path.is_file():
         raise unknown("suite or file", str(suite), built_in_suites())
-    shared = _plural(read_toml(path))
+    return _suite(path)
+
+
+@parsed_once
+def _suite(path: Path, document: dict[str, Any]) -> Suite:
+    shared = _plural(document)
     description, tables = str(shared.pop("description", "")), shared.pop("group", [{}])
     compare = shared.pop("compare", "standings")
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):

@@ -14,7 +14,7 @@ from isingbench.errors import InputError, unknown
 from isingbench.params import Params, Search
 from isingbench.sources import PACKAGE, source_files
 from isingbench.specs import format_value, is_file
-from isingbench.tomlfiles import read_toml
+from isingbench.tomlfiles import parsed_once
 
 PLACEHOLDERS = ("instance", "output", "folder", "seed", "seconds", "milliseconds", "threads", "n")
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
@@ -74,21 +74,9 @@ class Program:
     def read(cls, file: Path) -> "Program":
         if not is_file(file := file.expanduser()):
             raise InputError(f"there is no file {str(file)!r}; check the path")
-        table = read_toml(file)
-        if isinstance(table.get("command"), str):
-            raise InputError(f'{file}: no shell is used, so write command = ["./program", "word"]')
-        if isinstance(given := table.get("params"), dict):
-            table["params"] = {
-                name: Parameter.validate_table(
-                    f"{file}, params.{name}", each if isinstance(each, dict) else {"default": each}
-                )
-                for name, each in given.items()
-            }
-        program = cls(file.resolve(), Keys.validate_table(str(file), table))
-        program._check(str(file))
-        return program
+        return _program(file)
 
-    def _check(self, name: str) -> None:
+    def check(self, name: str) -> None:
         keys = self.keys
         for key in keys.params:
             if key in PLACEHOLDERS or hasattr(Params, key) or not re.fullmatch(r"[a-zA-Z]\w*", key):
@@ -185,3 +173,19 @@ class Program:
                 for path in self._named_in(text.replace("\0", " ").splitlines()):
                     if path.suffix in (".py", ".sh", ".jar") or os.access(path, os.X_OK):
                         yield path
+
+
+@parsed_once
+def _program(file: Path, table: dict[str, Any]) -> Program:
+    if isinstance(table.get("command"), str):
+        raise InputError(f'{file}: no shell is used, so write command = ["./program", "word"]')
+    if isinstance(given := table.get("params"), dict):
+        table["params"] = {
+            name: Parameter.validate_table(
+                f"{file}, params.{name}", each if isinstance(each, dict) else {"default": each}
+            )
+            for name, each in given.items()
+        }
+    program = Program(file.resolve(), Keys.validate_table(str(file), table))
+    program.check(str(file))
+    return program
