@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from isingbench.bench.results import selection
-from isingbench.bench.results.lookup import StoredRun, load_run
+from isingbench.bench.results.lookup import StoredRun, load_runs
 from isingbench.bench.results.references import read_runs
 from isingbench.errors import InputError
 from isingbench.outputs import create_text
@@ -33,7 +33,8 @@ def export_best(
     best = found.drop_duplicates("model_hash").astype({"problem": str}).sort_values("problem")
     if best.empty:
         raise InputError(f"{opened.path} has no state of such a problem; first use bench run")
-    table = pd.DataFrame([_written(load_run(run_id, opened), folder) for run_id in best["run_id"]])
+    stored = load_runs(best["run_id"].tolist(), opened)
+    table = pd.DataFrame([_written(run, folder) for run in stored])
     with create_text(folder / _VERIFIER.name) as stream:
         stream.write(_VERIFIER.read_text("utf-8"))
     write_csv(folder / "best.csv", {name: table[name].tolist() for name in table})

@@ -1,7 +1,7 @@
 """One stored run: finding it, showing it, and exporting its state or samples."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ from isingbench.solvers.thermo.samples import sample_arrays
 from isingbench.specs import Locator, is_file
 from isingbench.store.folder import Store, StoreLike, oldest_first
 from isingbench.store.records import Curve, State
+
+_RUNS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -98,26 +100,46 @@ def find_run(run_id: str, store: Store) -> str:
 def load_run(run_id: str, store: StoreLike = None) -> StoredRun:
     """A run with its problem, best state and tables."""
     opened = Store.to_read(store)
-    (row,) = plain_rows(runs_frame(opened, [find_run(run_id, opened)]))
-    where, model = ("run_id", [row["run_id"]]), row["model_hash"]
+    return next(load_runs([find_run(run_id, opened)], opened))
+
+
+def load_runs(run_ids: Sequence[str], store: Store) -> Iterator[StoredRun]:
+    """`load_run` for whole ids. Each table is searched once for many of them."""
+    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
+        where = "run_id", run_ids[start : start + _RUNS_AT_ONCE]
+        rows = plain_rows(runs_frame(store, where[1]))
+        models = {row["model_hash"] for row in rows}
+        references, scored_by = references_of(store, models), baselines(store, models)
+        curves = sorted(store.records(Curve, where), key=lambda curve: curve.id)
+        states = {kept.run_id: kept for kept in store.records(State, where)}
+        for row in rows:
+            run_id, model = row["run_id"], row["model_hash"]
+            problem = source_of(row["problem_hash"], row["problem"], store).build()
+            tables = _tables(curve for curve in curves if curve.run_id == run_id)
+            run = StoredRun(row, problem, None, tables, reference=references[model])
+            if baseline := scored_by.get(model):
+                run = replace(run, baseline=np.array(baseline.quantiles))
+            yield _with_states(run, states[run_id]) if run_id in states else run
+
+
+def _tables(curves: Iterable[Curve]) -> dict[str, Table]:
     tables: dict[str, dict[str, Array]] = {}
-    for curve in sorted(opened.records(Curve, where), key=lambda curve: curve.id):
+    for curve in curves:
         values = np.array(curve.texts or curve.integers or curve.numbers or [])
         tables.setdefault(curve.table_name, {})[curve.column_name] = values.astype(curve.dtype)
-    state = None
-    extras: dict[str, Array] = {}
-    for kept in opened.records(State, where):
-        (state,) = unpacked(kept.bits, row["n_spins"])
-        if kept.all_bits is not None:
-            extras["states"] = unpacked(kept.all_bits, row["n_spins"])
-        trace = {"seconds": np.array(kept.trace_seconds), "energy": np.array(kept.trace_energies)}
-        tables.setdefault("trace", trace)
-        extras["energies"] = np.array(kept.energies)
-    if baseline := baselines(opened, [model]).get(model):
-        extras["baseline"] = np.array(baseline.quantiles)
-    problem = source_of(row["problem_hash"], row["problem"], opened).build()
-    reference = references_of(opened, [model])[model]
-    return StoredRun(row, problem, state, tables, reference=reference, **extras)
+    return dict(tables)
+
+
+def _with_states(run: StoredRun, kept: State) -> StoredRun:
+    n_spins = run.row["n_spins"]
+    trace = {"seconds": np.array(kept.trace_seconds), "energy": np.array(kept.trace_energies)}
+    return replace(
+        run,
+        state=unpacked(kept.bits, n_spins)[0],
+        states=None if kept.all_bits is None else unpacked(kept.all_bits, n_spins),
+        tables={**run.tables, "trace": run.tables.get("trace", trace)},
+        energies=np.array(kept.energies),
+    )
 
 
 def export_run(
