@@ -25,6 +25,7 @@ from isingbench.store.records import DEFAULTS, FORMAT_VERSION, SCHEMAS
 Where = tuple[str, Collection[str] | Column]
 """A column, and the values of it that are wanted."""
 _ROWS_IN_A_GROUP = 8192
+_BYTES_IN_A_GROUP_OF_PROBLEMS = 2**19
 _BYTES_AT_ONCE = 2**20
 # Tools that sync folders add to a name, as in `... (1).parquet`.
 _CHECKSUM_IN_NAME = re.compile(r"-[0-9a-f]{32}-([0-9a-f]{8})")
@@ -55,13 +56,20 @@ def write_file(folder: Path, rows: pa.Table, origin: Literal["new", "merged"]) -
     sink = pa.BufferOutputStream()
     schema = unpacked(rows[:0]).schema.with_metadata(SCHEMAS[folder.name].metadata)
     with pq.ParquetWriter(sink, schema, compression="zstd", write_page_checksum=True) as writer:
-        for group in slices(rows, _ROWS_IN_A_GROUP):
+        for group in slices(rows, _group_size(rows, folder.name)):
             writer.write_table(unpacked(group))
     data = sink.getvalue()
     path = folder / f"{origin}-{uuid.uuid4().hex}-{zlib.crc32(data):08x}.parquet"
     with replacing(path, sync=True) as partial:
         partial.write_bytes(data)
     return path
+
+
+def _group_size(rows: pa.Table, table: str) -> int:
+    """A group is read whole, and problems are asked for one at a time."""
+    if table != "problems":
+        return _ROWS_IN_A_GROUP
+    return int(max(1, len(rows) * _BYTES_IN_A_GROUP_OF_PROBLEMS // max(1, rows.nbytes)))
 
 
 def read_file(

@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,23 @@ from isingbench.problems.libraries.published import catalogue
 from isingbench.problems.meanings import ENERGY
 from isingbench.problems.model import Problem
 from isingbench.specs import Locator
+from isingbench.store.files import list_files
 from isingbench.store.folder import Store, StoreLike
 from isingbench.store.records import Name, SeriesRow, StoredProblem, now
 
 MAX_NAME_LENGTH = 200
+_BYTES_IN_A_FILE = 2**18
+"""Small problems share a file, since each file waits for the disk."""
 
 
-def stored_names(store: Store) -> dict[str, Name]:
+def stored_names(store: Store) -> Mapping[str, Name]:
     """The latest binding of each name."""
+    return _latest_names(store, frozenset(list_files(store.path / Name.table)))
+
+
+@lru_cache(maxsize=1)
+def _latest_names(store: Store, files: frozenset[Path]) -> Mapping[str, Name]:
+    """Files never change, so a grid of many names reads them once."""
     return {binding.name: binding for binding in store.records(Name)}
 
 
@@ -41,8 +51,13 @@ def _keep_problems(problems: Sequence[Problem], store: Store) -> None:
     new = {problem.content_hash: problem for problem in problems}
     for kept in store.read("problems", ["problem_hash"], ("problem_hash", new))["problem_hash"]:
         new.pop(str(kept), None)
-    for key, problem in new.items():  # a file for each, so that one is read without the others
-        store.add([StoredProblem(problem_hash=key, npz=problem.to_bytes())])
+    waiting: list[StoredProblem] = []
+    for key, problem in new.items():
+        waiting.append(StoredProblem(problem_hash=key, npz=problem.to_bytes()))
+        if sum(len(each.npz) for each in waiting) > _BYTES_IN_A_FILE:
+            store.add(waiting)
+            waiting = []
+    store.add(waiting)
 
 
 def check_name(name: str, store: StoreLike = None, replace: bool = False) -> None:
