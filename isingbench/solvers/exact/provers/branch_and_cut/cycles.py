@@ -15,6 +15,7 @@ from isingbench.arrays import Array, Floats
 from isingbench.jit import kernel
 from isingbench.solvers.exact.budget import Budget
 from isingbench.solvers.exact.graph import IntegerGraph, Links
+from isingbench.solvers.exact.heap import pop, push
 
 MIN_VIOLATION = 1e-5
 SHORT_CYCLE = 8
@@ -67,29 +68,6 @@ def _distinct(bounds: Array, terms: Array, n_edges: int) -> Cuts:
 
 
 @kernel()
-def _push(keys: Floats, items: Array, size: int, key: float, item: int) -> None:
-    """Add to a binary heap. numba's `heapq` would slow the search by half."""
-    while size and keys[(size - 1) >> 1] > key:
-        keys[size], items[size] = keys[(size - 1) >> 1], items[(size - 1) >> 1]
-        size = (size - 1) >> 1
-    keys[size], items[size] = key, item
-
-
-@kernel()
-def _pop(keys: Floats, items: Array, size: int) -> None:
-    """Remove the top of a heap that then has `size` entries."""
-    key, place = keys[size], 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += keys[child + 1] < keys[child]
-        if keys[child] >= key:
-            break
-        keys[place], items[place] = keys[child], items[child]
-        place = child
-    keys[place], items[place] = key, items[size]
-
-
-@kernel()
 def _violated_cycles(
     links: Links, cut: Floats, sources: Array, reach: int, toll: float, effort: int
 ) -> tuple[Array, Array, int, int]:
@@ -120,7 +98,7 @@ def _violated_cycles(
         while size and left > 0 and 2 * heap_keys[0] < best:
             key, copy = heap_keys[0], heap_items[0]
             size -= 1
-            _pop(heap_keys, heap_items, size)
+            pop(heap_keys, heap_items, size)
             first, last = starts[copy >> 1], starts[(copy >> 1) + 1]
             if key > keys[copy] or last - first > left:
                 continue
@@ -141,7 +119,7 @@ def _violated_cycles(
                     if length < 0.5 and (seen[target] != done or onward < keys[target]):
                         seen[target], keys[target], lengths[target] = done, onward, length
                         parents[target], arrivals[target] = copy, 2 * edges[slot] + crossing
-                        _push(heap_keys, heap_items, size, onward, target)
+                        push(heap_keys, heap_items, size, onward, target)
                         size += 1
         looked += reach - left
         if near < 0:

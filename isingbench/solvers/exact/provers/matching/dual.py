@@ -15,7 +15,8 @@ from scipy.sparse.csgraph import connected_components, dijkstra, reverse_cuthill
 
 from isingbench.arrays import Array, Spins
 from isingbench.solvers.exact.budget import Budget
-from isingbench.solvers.exact.graph import IntegerGraph, join
+from isingbench.solvers.exact.graph import IntegerGraph, Links, join
+from isingbench.solvers.exact.provers.matching.joining import joining_edges
 from isingbench.solvers.exact.provers.matching.rounding import round_sizes
 
 EDGE_STEPS, MATCHING_STEPS = 3000, 3e5
@@ -42,6 +43,7 @@ class Paths:
     """The edges that a matching may use."""
 
     edges: Array
+    links: Links
     outlets: Array
     """(faces,): the largest face connected to each. Its parity follows from the others', so it can
     be PyMatching's boundary, which is many times faster than a node with so many edges."""
@@ -65,13 +67,13 @@ class Dual:
         )
         self.wait = HEAD_START_MATCHINGS * self.steps if is_ice_like else 0.0
         """Steps that other methods should have first."""
-        self._keys = self._key(faces)
+        keys = np.minimum(*faces.T) * self.n_faces + np.maximum(*faces.T)
         # Of the edges between two faces only the lightest is ever broken, and no bridge is.
-        order = np.argsort(self._keys, kind="stable")
-        firsts = np.flatnonzero(np.diff(self._keys[order], prepend=-1))
+        order = np.argsort(keys, kind="stable")
+        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         least = np.minimum.reduceat(self.sizes[order], firsts)
         order = order[self.sizes[order] == np.repeat(least, np.diff(firsts, append=len(order)))]
-        order = order[np.diff(self._keys[order], prepend=-1) > 0]
+        order = order[np.diff(keys[order], prepend=-1) > 0]
         self._edges = order[faces[order, 0] != faces[order, 1]]
         if len(faces) > CLOSED_EDGES / 4:
             # By outlet, the edges of its piece: one piece's long boundary is no help to another.
@@ -161,19 +163,15 @@ class Dual:
             use_virtual_boundary_node=True,
         )
         defects = (odd * is_inner).astype(np.uint8)
-        # The least weight comes far sooner than its edges, and mostly confirms the guess.
+        pairs = -np.sort(-matching.decode_to_matched_dets_array(defects))
+        used = joining_edges(paths.links, weights, is_inner, pairs)
+        assert (self._odd_faces(paths.edges[used]) == odd).all()
         is_candidate = guess is not None and (self._odd_faces(paths.edges[guess]) == odd).all()
-        if is_candidate and matching.decode(defects, return_weight=True)[1] == weights[guess].sum():
-            return np.asarray(guess)
-        pairs = matching.decode_to_edges_array(defects)
-        keys = np.sort(self._key(np.where(pairs < 0, paths.outlets[pairs[:, ::-1]], pairs)))
-        return np.bincount(np.searchsorted(self._keys[paths.edges], keys), None, len(ends)) % 2 > 0
+        is_tie = is_candidate and weights[guess].sum() == weights[used].sum()
+        return np.asarray(guess if is_tie else used)
 
     def _odd_faces(self, edges: Array) -> Array:
         return np.bincount(self.faces[edges].ravel(), minlength=self.n_faces) & 1
-
-    def _key(self, pairs: Array) -> Array:
-        return np.asarray(np.minimum(*pairs.T) * self.n_faces + np.maximum(*pairs.T))
 
     @cached_property
     def _all_paths(self) -> Paths:
@@ -190,7 +188,8 @@ class Dual:
         )
         outlets = ranks % self.n_faces
         radius = dijkstra(lengths, directed=False, indices=outlets, min_only=True).max()
-        return Paths(edges, outlets[pieces], float(radius))
+        links = IntegerGraph(self.n_faces, ends[:, 0], ends[:, 1], self.sizes[edges]).links
+        return Paths(edges, links, outlets[pieces], float(radius))
 
 
 def _renumbered(faces: Array) -> Array:
