@@ -78,7 +78,8 @@ class Tree:
         solution = self._relaxation.solve(work)
         bound = max(self._bounds[-1], solution.bound)
         if solution.paused:
-            self._bounds[-1] = bound
+            self._bounds[-1], resuming = bound, self._relaxation.resuming_steps
+            self.finished = resuming > 0 and not search.budget.can_afford(resuming)
             return
         self._bounds.append(bound)
         if not self._fixings:

@@ -13,6 +13,7 @@ from typing import Any
 import highspy
 import numpy as np
 from scipy.sparse import csr_array, vstack
+from scipy.sparse.csgraph import dijkstra
 
 from isingbench.arrays import Array, Floats
 from isingbench.solvers.exact.budget import Budget
@@ -37,6 +38,10 @@ JITTER = 0.03
 SOLVE_STEPS, NONZERO_STEPS, COLUMN_STEPS = 500_000, 100, 500
 ITERATION_STEPS, DENSE_ITERATION_STEPS = 15_000, (20, 5, 2)
 """The second is added for each row, column and nonzero, where the basis' inverse is dense."""
+RESUMING_STEPS = 20
+"""For each row and each edge along a long graph, such as a tube. After a pause HiGHS factorises
+its basis afresh, a pass for each link of its longest chain, and cannot be interrupted."""
+MIN_LONG_NODES, MIN_ASPECT = 5000, 16
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Relaxation:
         self._cuts = Cuts(csr_array((0, len(graph.weights)), dtype=np.int64), np.empty(0, np.int64))
         self._idle = np.empty(0, np.int64)
         self._fixings = np.empty(0, np.int64)  # what each row fixes, or -1 for a cycle
-        self._inverse_density = 0.0
+        self._inverse_density, self._length = 0.0, _length_if_long(graph)
         self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
         for option, value in OPTIONS.items():
             self._highs.setOptionValue(option, value)
@@ -77,6 +82,11 @@ class Relaxation:
         cliques = cliques[np.diff(cliques.indptr) > 1]
         self._n_clique_rows = cliques.shape[0]
         self._add_rows(cliques, np.full(cliques.shape[0], -np.inf), 1)
+
+    @property
+    def resuming_steps(self) -> float:
+        """The most that it takes to go on from a pause, beyond a solve's usual start."""
+        return float(RESUMING_STEPS * self._length * self._highs.getNumRow())
 
     def add(self, cuts: Cuts, fixings: Array | int = -1) -> None:
         self._add_rows(cuts.matrix @ self.states.cutting, cuts.limits, np.inf)
@@ -107,7 +117,7 @@ class Relaxation:
     def solve(self, work: float) -> Solution:
         """Run the simplex method until it is done, or for about `work` steps."""
         self._drop_idle_cuts()
-        highs, budget = self._highs, self._budget
+        highs, budget, work = self._highs, self._budget, max(work, self.resuming_steps)
         rows, columns, nonzeros = shape = highs.getNumRow(), highs.getNumCol(), highs.getNumNz()
         budget.spent += SOLVE_STEPS + NONZERO_STEPS * nonzeros + COLUMN_STEPS * columns
         start, size = budget.spent, int(np.dot(DENSE_ITERATION_STEPS, shape))
@@ -168,6 +178,23 @@ class Relaxation:
             rows.indices.astype(np.int32),
             rows.data.astype(np.float64),
         )
+
+
+def _length_if_long(graph: IntegerGraph) -> int:
+    """About its diameter, apart from the node that may stand for fields; 0 if it is compact."""
+    if (size := graph.n_nodes) < MIN_LONG_NODES:
+        return 0
+    hub = np.diff(graph.links[0]).argmax()
+    ends = np.array([graph.tails, graph.heads])[:, (graph.tails != hub) & (graph.heads != hub)]
+    if not ends.size:
+        return 0
+    matrix = csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(size, size))
+    furthest = ends[0, ends.shape[1] // 2]
+    for _ in range(2):
+        distances = np.nan_to_num(dijkstra(matrix, directed=False, indices=furthest), posinf=0)
+        furthest = distances.argmax()
+    length = int(distances[furthest])
+    return length if length**2 > MIN_ASPECT * size else 0
 
 
 def _run(highs: Any, should_pause: Callable[[int], bool]) -> None:
