@@ -1,10 +1,10 @@
 """A binary heap in two arrays, for shortest paths. numba's `heapq` would slow them by half."""
 
 from isingbench.arrays import Array, Floats
-from isingbench.jit import kernel
+from isingbench.solvers.exact.subroutines import subroutine
 
 
-@kernel()
+@subroutine()
 def push(keys: Floats, items: Array, size: int, key: float, item: int) -> None:
     """Add to a heap that has `size` entries."""
     while size and keys[(size - 1) >> 1] > key:
@@ -13,7 +13,7 @@ def push(keys: Floats, items: Array, size: int, key: float, item: int) -> None:
     keys[size], items[size] = key, item
 
 
-@kernel()
+@subroutine()
 def pop(keys: Floats, items: Array, size: int) -> None:
     """Remove the top of a heap that then has `size` entries."""
     key, place = keys[size], 0

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from isingbench.arrays import Array
 from isingbench.jit import kernel
 from isingbench.solvers.exact.graph import IntegerGraph, Links
+from isingbench.solvers.exact.subroutines import subroutine
 
 MAX_CLIQUE = 7
 
@@ -61,7 +62,7 @@ def clique_states(graph: IntegerGraph) -> CliqueStates:
     return CliqueStates(incidence(1), incidence(0), owners, first_states)
 
 
-@kernel(_nrt=False, forceinline=True)
+@subroutine(_nrt=False, forceinline=True)
 def _edge_between(links: Links, node: int, other: int) -> int:
     """Its index, or -1. This bisection has no branch to mispredict, unlike `searchsorted`."""
     starts, neighbours, edges = links

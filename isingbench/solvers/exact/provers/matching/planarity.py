@@ -12,6 +12,7 @@ import numpy as np
 from isingbench.arrays import Array
 from isingbench.jit import kernel
 from isingbench.solvers.exact.graph import IntegerGraph, Links
+from isingbench.solvers.exact.subroutines import subroutine
 from isingbench.solvers.kernels.vectors import inlined
 
 
@@ -81,7 +82,7 @@ def _outgoing(tree: Oriented, keys: Array) -> tuple[Array, Array]:
     return _counting_sort(order, tree.sources, 0, size)
 
 
-@kernel()
+@subroutine()
 def _counting_sort(items: Array, keys: Array, shift: int, count: int) -> tuple[Array, Array]:
     starts, result = np.zeros(count + 2, np.int64), np.empty_like(items)
     for key in keys:
@@ -147,7 +148,7 @@ def _conflicts(lows: Array, high: int, edge: int) -> bool:
     return high >= 0 and lows[high] > lows[edge]
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _constrain(
     lows: Array, stack: Array, top: int, bottom: int, references: Array, edge: int, lowest: int
 ) -> int:
@@ -192,7 +193,7 @@ def _constrain(
     return top + (left_low >= 0 or right_low >= 0)
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _trim(
     tree: Oriented, stack: Array, top: int, references: Array, sides: Array, edge: int
 ) -> int:

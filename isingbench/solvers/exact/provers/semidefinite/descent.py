@@ -10,6 +10,7 @@ import numpy as np
 
 from isingbench.arrays import Array
 from isingbench.jit import kernel
+from isingbench.solvers.exact.subroutines import subroutine
 from isingbench.solvers.kernels.vectors import (
     Vector,
     inlined,
@@ -34,7 +35,7 @@ CUT_STIFFNESS = 0.3
 """What a cut adds to the curvature at each of its members, as a share of its penalty."""
 
 
-@kernel()
+@subroutine()
 def aligned_rows(count: int, width: int) -> Array:
     """(count, width): float32 zeros that start on a cache line."""
     memory = np.zeros(count * width + 16, np.float32)
@@ -114,7 +115,7 @@ def _scale_row(result: Array, rows: Array, node: int, factor: float) -> None:
         store(result, start, load(rows, start, AXES) * factor)
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _evaluate(
     matrix: Array,
     cuts: Array,
@@ -148,7 +149,7 @@ def _evaluate(
     return value
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _dot(left: Array, right: Array) -> float:
     sums = repeat(ZERO, AXES)
     for start in range(0, left.size, AXES):
@@ -156,26 +157,26 @@ def _dot(left: Array, right: Array) -> float:
     return float(total(sums))
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _combine(result: Array, base: Array, factor: float, step: Array) -> None:
     """`result = base + factor * step`."""
     for at in range(0, result.size, AXES):
         store(result, at, multiply_add(load(step, at, AXES), factor, load(base, at, AXES)))
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _scale_rows(result: Array, rows: Array, factors: Array, factor: float) -> None:
     for node in range(len(factors)):
         _scale_row(result, rows, node, factor * factors[node])
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _normalise(vectors: Array) -> None:
     for node in range(len(vectors)):
         _scale_row(vectors, vectors, node, 1 / np.sqrt(row_product(vectors, vectors, node) + 1e-30))
 
 
-@kernel()
+@subroutine()
 def _compliances(matrix: Array, cuts: Array, penalties: Array) -> Array:
     """(nodes,): about how far each vector moves under a unit force."""
     stiffness = np.full(len(matrix), 1e-3, np.float32)

@@ -5,6 +5,7 @@ import numpy as np
 from isingbench.arrays import Array
 from isingbench.jit import kernel
 from isingbench.solvers.exact.provers.semidefinite.descent import SIGNS, ZERO, aligned_rows
+from isingbench.solvers.exact.subroutines import subroutine
 from isingbench.solvers.kernels.randomness import random_below
 from isingbench.solvers.kernels.vectors import (
     inlined,
@@ -29,7 +30,7 @@ _INDEX_MASK = 2**INDEX_BITS - 1
 _SIZE_MASK = 2**31 - 1 - _INDEX_MASK
 
 
-@kernel()
+@subroutine()
 def overlaps(vectors: Array) -> Array:
     """(nodes, nodes padded to a whole block): the products of the vectors."""
     size, width = len(vectors), -(-len(vectors) // BLOCK) * BLOCK
@@ -89,7 +90,7 @@ def _copy(source: Array, row: int, target: Array, to: int) -> None:
     store(target, to * WIDTH, load(source, row * WIDTH, WIDTH))
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _triangles(
     products: Array, keys: Array, seen: Array, cuts: Array, depths: Array, count: int
 ) -> int:
@@ -114,7 +115,7 @@ def _triangles(
     return count
 
 
-@kernel(_nrt=False)
+@subroutine(_nrt=False)
 def _shorten(products: Array, keys: Array, fields: Array, cut: Array, size: int) -> float:
     """Grow a cut to `size`, then swap members while that shortens their sum. Returns its square."""
     for block in range(0, len(fields), BLOCK):
@@ -183,7 +184,7 @@ def renew_cuts(
     return _select(cuts, depths, kept, count, NEW_CUTS * size)
 
 
-@kernel()
+@subroutine()
 def _select(cuts: Array, depths: Array, kept: int, count: int, room: int) -> tuple[Array, Array]:
     """The first `kept` cuts, whose `depths` are multipliers, and the deepest others; by size."""
     # A histogram finds the depth that about `room` of them exceed, far sooner than a sort.
