@@ -4,6 +4,7 @@ import importlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -97,12 +98,18 @@ def _numbers(run: "StoredRun", with_histogram: bool) -> "pd.DataFrame | None":
     return pd.concat(tables, names=[OF_TABLE]).reset_index(level=0) if tables else None
 
 
-def run_drawing(run: Row, store: "Store", label: Labels = ()) -> Drawing:
-    from isingbench.bench.results.lookup import load_run
+@lru_cache(maxsize=1)
+def _stored(run_id: str, store: "Store") -> "StoredRun":
+    """A report draws a run at two widths."""
+    from isingbench.bench.results.lookup import load_runs
 
+    return next(load_runs([run_id], store))
+
+
+def run_drawing(run: Row, store: "Store", label: Labels = ()) -> Drawing:
     caption = f"{run['problem']}: {run['solver_spec']}, run {run['run_id'][:8]}"
 
     def draw(width: float | None = None) -> "Figure":
-        return run_figure(load_run(run["run_id"], store), width, label)
+        return run_figure(_stored(run["run_id"], store), width, label)
 
     return Drawing("run", caption, draw, resizable=True, invertible=_figure_name(run) == "state")

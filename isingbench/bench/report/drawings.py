@@ -69,7 +69,7 @@ def draw_all(
 
 def _draw(drawing: Drawing, folder: Path, width: float | None) -> Picture:
     """Save the figure as SVG and PDF, and its numbers as CSV."""
-    figure = drawing.draw(width=width) if drawing.resizable else drawing.draw()
+    figure = _laid_out(drawing.draw(width=width) if drawing.resizable else drawing.draw())
     files = {"svg": _svg(figure)}
     figure.savefig(pdf := io.BytesIO(), format="pdf", dpi=200, metadata={"CreationDate": None})
     files["pdf"] = pdf.getvalue()
@@ -80,14 +80,21 @@ def _draw(drawing: Drawing, folder: Path, width: float | None) -> Picture:
         (folder / f"{drawing.name}.{suffix}").write_bytes(content)
     narrow = None
     if drawing.resizable and figure.get_figwidth() > WIDTHS["column"]:
-        narrow = _pixels(drawing.draw(width=WIDTHS["column"]), dpi=230)
+        narrow = _pixels(_laid_out(drawing.draw(width=WIDTHS["column"])), dpi=230)
     packed = {suffix: _text(gzip.compress(data, 6, mtime=0)) for suffix, data in files.items()}
     return Picture(_source(figure, files["svg"]), round(96 * figure.get_figwidth()), narrow, packed)
 
 
+def _laid_out(figure: Figure) -> Figure:
+    """With its layout fixed. While it has an engine, each saving draws it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    return figure
+
+
 def _svg(figure: Figure) -> bytes:
     figure.savefig(image := io.BytesIO(), format="svg", dpi=200, metadata={"Date": None})
-    figure.set_layout_engine(None)  # keep this layout: computing it again doubles the time
     return image.getvalue()
 
 
