@@ -53,7 +53,7 @@ def scaling(
     parts = [_usable(*each, question, bool(problem)) for each in zip(boards, chosen, strict=True)]
     rows = [row for part in parts for row in curves(*part, question)]
     if not rows:
-        raise InputError(_why_none(parts, question))
+        raise InputError(_why_none(parts, question, chosen))
     for board, tried in parts:
         for name in set(board["solver"]) - set(board.loc[list(tried), "solver"]):
             logger.info("%s", no_cost(name, cost))
@@ -106,10 +106,19 @@ def _warn_of_gaps(board: pd.DataFrame, drawn: Sequence[Row]) -> None:
         )
 
 
-def _why_none(parts: Sequence[tuple[pd.DataFrame, Mapping[int, Attempts]]], asked: Question) -> str:
+def _why_none(
+    parts: Sequence[tuple[pd.DataFrame, Mapping[int, Attempts]]],
+    asked: Question,
+    chosen: Sequence[pd.DataFrame],
+) -> str:
     for board, tried in parts:
         if len(board) and not tried:
             return no_cost(board["solver_spec"].iloc[0], asked.cost)
+    if starved := sum(int((runs["starved"] & runs["time_limit"].notna()).sum()) for runs in chosen):
+        return (
+            f"too few runs count, since {starved:,} had to wait for a core; "
+            "stop other work, and the same bench run repeats them"
+        )
     each = f" and {asked.min_instances} instances a size" * (asked.min_instances > 1)
     return (
         f"scaling needs runs at two sizes or more, with {MIN_SEEDS} seeds an instance{each}; "
