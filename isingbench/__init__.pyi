@@ -7,6 +7,7 @@ from .bench.gate.check import check as check
 from .bench.measure import measure as measure
 from .bench.measure import take_measurement as take_measurement
 from .bench.measure.measurement import measure_state as measure_state
+from .bench.measure.physical import physical_units as physical_units
 from .bench.planning.catalogue import export_problem as export_problem
 from .bench.planning.catalogue import load_problem as load_problem
 from .bench.planning.importing import import_folder as import_folder
