@@ -144,7 +144,7 @@ def test_a_scaling_suite_ends_with_its_exponents(bench, tmp_path, plugin):
     assert "9 to 16" in bench("run", "--suite", suite, "--no-baseline").stdout.split("Scaling:")[1]
 
 
-def test_starved_runs_are_named_as_the_reason_for_having_no_curve(bench, store, random, monkeypatch):
+def test_starved_runs_are_named_as_the_reason_for_no_curve(bench, store, random, monkeypatch):
     monkeypatch.setattr("isingbench.bench.statistics.seeds.MIN_CPU_SHARE", 0.75)
     store_runs(store, grown(random, float, instances=1, time_limit=100.0, cpu_share=0.3))
     assert "20 had to wait for a core" in bench("scaling").stderr
