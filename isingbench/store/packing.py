@@ -15,6 +15,12 @@ T = TypeVar("T", pa.Table, pa.ChunkedArray)
 ROWS_AT_ONCE = 32_768
 
 
+def release_memory() -> None:
+    """Hand freed pages back: Arrow, numpy and Python's objects do not reuse each other's."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
+
+
 def is_packed(column: Column) -> bool:
     return bool(pa.types.is_dictionary(column.type))
 
@@ -52,7 +58,7 @@ def joined(parts: Iterable[pa.Table], packed: Collection[str]) -> pa.Table | Non
     for name, column in columns.items():
         # Many small chunks pin the pages around them, as much again as they hold.
         columns[name] = pack(column) if name in packed else column.combine_chunks()
-        pa.default_memory_pool().release_unused()
+        release_memory()
     return pa.table(columns)
 
 

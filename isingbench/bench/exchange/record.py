@@ -21,7 +21,7 @@ from isingbench.bench.running.context import RunBudget
 from isingbench.bench.running.dispatch.jobs import Done
 from isingbench.bench.running.outcome import Outcome
 from isingbench.bench.running.records import run_records
-from isingbench.bench.running.run import check_references
+from isingbench.bench.running.run import check_references, refuted_bound
 from isingbench.bench.tasks.ground_state import ground_state
 from isingbench.errors import InputError
 from isingbench.params import Params
@@ -92,7 +92,8 @@ def record(
     runs = runs_frame(opened, [run_ids[key] for key in outcomes])
     is_new = set(new)
     mark_cached(runs, [k not in is_new for k in outcomes])
-    check_references(runs, [instance], [run_ids[key] for key in new], opened)
+    refuted = refuted_bound([instance], [run_ids[key] for key in new], opened)
+    check_references(runs, [instance], refuted, opened)
     return runs
 
 

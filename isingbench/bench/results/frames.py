@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from isingbench.arrays import Array
 from isingbench.store import packing
-from isingbench.store.packing import Column, is_packed, pack
+from isingbench.store.packing import Column, is_packed, pack, release_memory
 
 
 def as_frame(columns: dict[str, Column], rows: Array) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def as_frame(columns: dict[str, Column], rows: Array) -> pd.DataFrame:
             converted[name] = categories(values, column.indices.fill_null(-1).to_numpy())
         else:
             converted[name] = column.to_pandas()
-        pa.default_memory_pool().release_unused()
+        release_memory()
     return pd.DataFrame(converted, copy=False)
 
 

@@ -14,6 +14,7 @@ from isingbench.bench.statistics.ranks import Standings
 from isingbench.bench.statistics.seeds import Seeds
 from isingbench.bench.tasks.interface import TASKS, Task, stored_task
 from isingbench.store.folder import Store, StoreLike
+from isingbench.store.packing import release_memory
 
 _RUNS_AT_ONCE = 2**16
 
@@ -60,6 +61,7 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     labels = _labels(runs)
     pieces = [_rows(some, stored[some["task"].iloc[0]]) for some in _pieces(runs)]
     del runs  # which frees them, unless the caller has more to do with them
+    release_memory()
     order = _table_order(pd.concat(piece[RIVALS] for piece in pieces), labels)
     index, board = pd.Index(np.concatenate([piece.index for piece in pieces])[order]), {}
     for name in columns:
@@ -68,6 +70,7 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
         board[name] = column.where(np.isfinite(column)) if column.dtype == float else column
     board["problem"] = board["problem_hash"].map(labels).astype(labels.dtype)
     board |= {name: plain(board[name]) for name in columns}
+    release_memory()
     board["params"] = pd.Series(map(json_reader(), board["params"]), index, object)
     return pd.DataFrame(board, copy=False).rename_axis("entry")
 

@@ -25,6 +25,7 @@ from isingbench.store.packing import (
     mapped,
     numbers,
     plain,
+    release_memory,
     replaced,
     slices,
 )
@@ -96,7 +97,7 @@ def runs_frame(store: Store, run_ids: Sequence[str] | Column) -> pd.DataFrame:
     readers |= dict.fromkeys(("family_params", "libraries", "dependencies"), shared)
     frame = {}
     for name in list(columns):
-        pa.default_memory_pool().release_unused()
+        release_memory()
         column = columns.pop(name).take(order)
         if read := readers.get(name):
             values = (value for some in slices(column) for value in plain(some).to_pylist())

@@ -39,7 +39,7 @@ class RunBudget:
     target: float | None = None
     keep_states: bool = False
     """Whether every returned state is kept, and not only the best."""
-    prune_above: Mapping[int, float] = field(default_factory=dict)
+    prune_above: Mapping[int, float] | None = None
     """By stage, the energy above which a tuning study gives the run up."""
 
     def __post_init__(self) -> None:
@@ -238,7 +238,8 @@ class RunContext:
     def stage(self, index: int) -> None:
         if self._scorer.state is not None:
             self.stages.append((int(index), self._scorer.energy))
-            self.pruned |= self._scorer.energy > self._budget.prune_above.get(index, math.inf)
+            levels = self._budget.prune_above or {}
+            self.pruned |= self._scorer.energy > levels.get(index, math.inf)
 
     def untimed(self) -> AbstractContextManager[None]:
         return self._scorer.clock.untimed()

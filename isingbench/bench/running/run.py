@@ -172,6 +172,8 @@ def _complete(
 
 
 def _checked_frame(answered: _Answered, store: Store) -> pd.DataFrame:
+    # This reads the runs too, so it comes before the frame takes its room.
+    refuted = refuted_bound(answered.instances, answered.run_ids.filter(~answered.cached), store)
     runs = runs_frame(store, answered.run_ids)
     # A name is only an alias: a stored run answers under the name that was asked for.
     runs["problem"] = as_series(answered.labels)
@@ -184,18 +186,27 @@ def _checked_frame(answered: _Answered, store: Store) -> pd.DataFrame:
         )
     if not answered.is_complete:
         raise Interrupted(runs)
-    check_references(runs, answered.instances, answered.run_ids.filter(~answered.cached), store)
+    check_references(runs, answered.instances, refuted, store)
     return runs
 
 
-def check_references(
-    runs: pd.DataFrame, instances: Collection[Instance], made: Sequence[str] | Column, store: Store
-) -> None:
-    """Announce a beaten published value. Raise if the runs just `made` contradict a bound."""
-    announce_records(runs, instances, store)
+def refuted_bound(
+    instances: Collection[Instance], made: Sequence[str] | Column, store: Store
+) -> str | None:
+    """How the runs just `made` contradict a bound, if they do."""
     labels = {instance.model_hash: instance.source.label for instance in instances}
     for model, reference in new_contradictions(store, labels, made).items() if len(made) else ():
-        raise Contradiction(reference.contradiction(labels[model]), runs)
+        return reference.contradiction(labels[model])
+    return None
+
+
+def check_references(
+    runs: pd.DataFrame, instances: Collection[Instance], refuted: str | None, store: Store
+) -> None:
+    """Announce a beaten published value, and raise if there is a `refuted_bound`."""
+    announce_records(runs, instances, store)
+    if refuted:
+        raise Contradiction(refuted, runs)
 
 
 def _lacking_baselines(
