@@ -79,7 +79,7 @@ def _peak(problem: Problem, study: "Study") -> Result:
     if peak is not None:
         at, error = peak.temperature * unit, peak.error * unit
         metrics |= {"peak_temperature": at, "peak_temperature_error": error}
-        note = f"The specific heat peaks at T = {at:.4g} ± {error:.2g}."
+        note = f"The specific heat peaks at T = {at:.5g} ± {error:.2g}."
     if specimen.is_frozen:
         note += f" Below T = {lowest * unit:.3g} the problem did not equilibrate."
     return Result(metrics=metrics, tables={"thermodynamics": table}, notes=(f"{note} {NOT_A_TC}",))

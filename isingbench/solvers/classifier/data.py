@@ -52,8 +52,8 @@ def read_configurations(path: Path, n_spins: int) -> Configurations:
         )
     if not (np.isfinite(temperature) & (temperature > 0)).all():
         raise InputError(f"{path} has a temperature that is not a positive number; correct it")
-    is_up = states == 1
-    if not ((is_up | (states == -1)).all() or (is_up | (states == 0)).all()):
+    down = states.min(initial=0)
+    if down not in (0, -1) or sum(np.count_nonzero(states == x) for x in (1, down)) < states.size:
         raise InputError(f"the states in {path} are not all +-1, or all 0 and 1; correct them")
     if passed.dtype.kind not in "biu" or len(passed) not in (1, len(states)):
         raise InputError(f"`equilibrated` in {path} is not true or false for each state; drop it")
@@ -70,6 +70,7 @@ def read_configurations(path: Path, n_spins: int) -> Configurations:
             f"{path} has too few equilibrated states; give {MIN_STATES} or more at each of "
             f"{MIN_TEMPERATURES} or more temperatures"
         )
-    spins = 2 * is_up.reshape(len(states), -1)[order].astype(np.int8) - 1
+    flat = states.reshape(len(states), -1)
+    spins = [2 * (flat[rows] == 1).view(np.int8) - 1 for rows in np.split(order, cuts[1:])]
     means = [part[0] + (part - part[0]).mean() for part in np.split(rising, cuts[1:])]
-    return Configurations(np.array(means), np.split(spins, cuts[1:]))
+    return Configurations(np.array(means), spins)

@@ -65,6 +65,12 @@ class Specimen:
                 else Declined("it does not equilibrate even when hot")
             )
 
+    def at(self, temperature: float) -> Chain | None:
+        """A new chain, if it equilibrates with time to spare."""
+        chain, context = self.study.chain(self.system, temperature), self.study.context
+        deadline = context.elapsed() + context.remaining() / 2
+        return chain if self._measure([chain], REPLICAS, deadline, patience=4) else None
+
     def peak(self, samples: float) -> Peak | None:
         """The highest of the specific heat, after `cool`. None if that is at either end."""
         points, context = self.histograms[::-1], self.study.context

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
-from isingbench import InputError, load_problem, solve
+from isingbench import InputError, Problem, load_problem, solve
 from isingbench.problems.model import Lattice
+from isingbench.solvers.classifier.crossover import half_crossing, interpolation_error
 from isingbench.solvers.classifier.data import read_configurations
 from isingbench.solvers.sampling.chain import Chain
 
@@ -57,6 +59,8 @@ def test_states_that_are_marked_as_not_equilibrated_are_left_out(arrays, tmp_pat
         (lambda s, t: {"states": s[:, 1:], "temperature": t}, "143 spins"),
         (lambda s, t: {"states": s, "temperature": t[1:]}, "one temperature for each"),
         (lambda s, t: {"states": 2 * s, "temperature": t}, "not all"),
+        (lambda s, t: {"states": s * (t > 2)[:, None], "temperature": t}, "not all"),
+        (lambda s, t: {"states": np.where(s > 0, 1, np.nan), "temperature": t}, "not all"),
         (lambda s, t: {"states": s, "temperature": t - 2}, "positive"),
         (lambda s, t: {"states": s, "temperature": 0 * t + 1}, "too few"),
         (lambda s, t: {"states": s, "temperature": t, "equilibrated": t[:5] > 0}, "true or false"),
@@ -72,3 +76,32 @@ def test_an_ice_is_told_from_disorder_by_its_bonds():
     result = solve(load_problem("mfm-honeycomb"), "classifier:samples=1e4,networks=2").result
     assert result.tc is None and result.metrics["inputs"] == "bonds"
     assert 2 < result.metrics["crossover_temperature"] < 8
+
+
+@pytest.mark.parametrize("width", [0.002, 0.02, 0.1, 0.5])
+def test_the_error_bar_allows_for_the_step_between_temperatures(width):
+    errors, bars = [], []
+    for truth in np.linspace(2.25, 2.5, 50):
+        curve = expit((truth - TEMPERATURES) / width)
+        errors.append(abs(half_crossing(TEMPERATURES, curve) - truth))
+        bars.append(interpolation_error(TEMPERATURES, curve))
+    assert (np.array(errors) < 2 * np.array(bars)).all()
+    assert np.mean(bars) < 10 * np.mean(errors)
+
+
+def test_a_sudden_fall_in_a_users_data_is_placed_no_better_than_its_step(tmp_path):
+    random = np.random.default_rng(0).random((900, 144))
+    states = random < np.where(TEMPERATURES < 2.26, 1, 0.5).repeat(100)[:, None]
+    data = saved(tmp_path, states=states, temperature=TEMPERATURES.repeat(100))
+    metrics = solve("ising:L=12", "classifier:networks=2", data=data).result.metrics
+    assert abs(metrics["crossover_temperature"] - 2.26) < 2 * metrics["crossover_temperature_error"]
+
+
+def test_a_finite_problem_is_sampled_closely_where_its_confidence_falls():
+    lattice = load_problem("ising:L=24")
+    couplings = lattice.couplings * np.linspace(0.99, 1.01, len(lattice.pairs))
+    problem = Problem.from_terms(lattice.n_spins, lattice.pairs, couplings)
+    result = solve(problem, "classifier:samples=1e5,networks=2").result
+    curve = result.tables["confidence"]["confidence"]
+    assert curve[curve >= 0.5].min() - curve[curve < 0.5].max() < 0.1
+    assert result.metrics["crossover_temperature"] == pytest.approx(2.3, abs=0.1)
