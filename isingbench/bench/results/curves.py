@@ -20,6 +20,11 @@ MODELS = ("exponential", "power")
 MIN_COVERAGE = 0.8
 """A setting competes at a size if it ran on this share of the instances that any other did."""
 _NUMBERS = (int, float, type(None))
+_COLUMNS = [
+    *("problem_hash", "family", "ensemble", "size", "n_spins", "reference", "seconds", "solver"),
+    *("solver_spec", "params", "source_code", "time_limit", "target", "threads", "machine"),
+]
+"""Of a leaderboard, those that a curve reads. Whole rows, as dicts, would take 4 kB each."""
 Setting = tuple[str, float | None, bool]
 """A spec, its time limit, and whether it was stopped at the target."""
 
@@ -65,7 +70,7 @@ def curves(
     board: pd.DataFrame, tried: Mapping[int, Attempts], question: Question
 ) -> Iterator[dict[str, Any]]:
     """A row of `scaling` for each ensemble and solver that has two sizes."""
-    board = board.loc[list(tried)]
+    board = board.loc[list(tried), _COLUMNS]
     board = board.assign(
         entry=board.index,
         ensemble=board["ensemble"].fillna(OTHERS),

@@ -70,6 +70,7 @@ def scaling(
 def scaling_of(board: pd.DataFrame, runs: pd.DataFrame, label: Labels) -> pd.DataFrame:
     """`scaling` with its defaults, for a leaderboard and its runs. It may have no rows."""
     question = Question()
+    board = board[board.groupby("ensemble")["n_spins"].transform("nunique") > 1]
     return _named(
         list(curves(*_usable(board, runs, question, False), question)), label, strict=False
     )
