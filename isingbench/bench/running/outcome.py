@@ -43,6 +43,13 @@ class Outcome:
     result: Result = field(default_factory=Result)
     """As the solver gave it, in the round that found the best state."""
 
+    def __repr__(self) -> str:
+        """Short enough for a notebook's cell."""
+        shown = {name: getattr(self, name) for name in ("status", "reason", "energy", "proven")}
+        shown |= {"lower_bound": self.result.lower_bound, "tc": self.result.tc}
+        pairs = "".join(f"{name}={value!r}, " for name, value in shown.items() if value is not None)
+        return f"Outcome({pairs}seconds={self.seconds:.3g}, ...)"
+
 
 def failure(error: BaseException, seconds: float) -> Outcome:
     if isinstance(error, Declined | InputError):

@@ -233,3 +233,9 @@ def test_cached_arrays_may_have_any_name():
 
     isingbench.solve("ising:L=2", twice)
     np.testing.assert_equal(found, [arrays])
+
+
+def test_an_outcome_shows_its_verdict_and_not_its_arrays():
+    shown = repr(isingbench.solve("ising:L=4", "exact"))
+    assert shown.startswith("Outcome(status='ok', energy=-32.0, proven=True, lower_bound=-32.0, ")
+    assert len(shown) < 100
