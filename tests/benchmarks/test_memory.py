@@ -35,6 +35,7 @@ def million(request, tmp_path_factory):
     ("command", "megabytes"),
     [
         (["leaderboard"], 500),
+        (["leaderboard", "--summary"], 800),
         (["compare", "sa:sweeps=1", "sa:sweeps=2"], 500),
         (["report", "--figures", "0", "--out", "report"], 800),
         (["query", "SELECT solver_spec, avg(energy) FROM runs GROUP BY ALL"], 600),

@@ -12,7 +12,7 @@ import pandas as pd
 
 from isingbench.bench.results.comparison import labelled_rows
 from isingbench.bench.tables import cells
-from isingbench.bench.tables.cells import Row, TextTable, budget_text, duration, plain_rows
+from isingbench.bench.tables.cells import Row, TextTable, budget_text, duration, each_row
 from isingbench.bench.tables.labels import Labels
 from isingbench.bench.tasks import ground_state
 from isingbench.errors import InputError, unknown
@@ -31,6 +31,12 @@ _LEADING = [
     *("problem", "n_spins", "time_limit", "target", "threads"),
     *("unit", "reference", "reference_value", "ranked_first"),
 ]
+_READ = {key for own, objective, _ in CELLS.values() for key in (own, objective)} | {
+    *("problem", "problem_hash", "n_spins", "time_limit", "target", "threads", "machine", "label"),
+    *("rank", "tolerance", "tts99_low", "objective_name", "reference", "reference_objective"),
+    "reference_energy_per_spin",
+}
+"""The columns that a line reads. Whole rows, as dicts, would take twice the room."""
 
 
 @dataclass(frozen=True)
@@ -145,10 +151,10 @@ def _lines(board: pd.DataFrame, cell: str, label: Labels) -> tuple[list[Line], l
     if cell not in CELLS:
         raise unknown("cell", cell, CELLS)
     rows = labelled_rows(board, label)
-    rows = rows[rows["reference_energy_per_spin"].notna()]
+    rows = rows.loc[rows["reference_energy_per_spin"].notna(), rows.columns.isin(_READ)]
     ranks = rows["rank"].astype(float).fillna(math.inf).groupby(rows["label"])
     order = ranks.agg(["size", "mean"]).sort_values(["size", "mean"], ascending=[False, True])
-    problems = itertools.groupby(plain_rows(rows), itemgetter("problem_hash"))
+    problems = itertools.groupby(each_row(rows), itemgetter("problem_hash"))
     lines = [line for _, theirs in problems for line in _by_budget(list(theirs))]
     return lines, order.index.tolist()
 
