@@ -193,7 +193,9 @@ def _energies(pairs: Indices, terms: Floats, fields: Floats, words: Array, root:
 @kernel()
 def pack(states: Spins) -> Array:
     """The words of up to 64 states (lanes, spins). Other lanes point down."""
-    words = np.zeros(states.shape[1], np.uint64)
+    words = np.empty(states.shape[1], np.uint64)  # np.zeros would be compiled too
+    for site in range(len(words)):
+        words[site] = 0
     for lane in range(len(states)):
         for site in range(len(words)):
             words[site] |= np.uint64(states[lane, site] > 0) << np.uint64(lane)
@@ -211,41 +213,32 @@ def unpack(words: Array, first: int, count: int) -> Spins:
     return states
 
 
-@kernel()
 def to_rows(words: Array, count: int) -> Array:
     """uint64 (count, spins / 64): a row for each lane. Bit j of its word w is spin 64 w + j."""
-    rows, square = np.empty((count, (len(words) + 63) // 64), np.uint64), np.empty(64, np.uint64)
-    for column in range(rows.shape[1]):
-        for bit in range(64):
-            square[bit] = (
-                words[64 * column + bit] if 64 * column + bit < len(words) else np.uint64(0)
-            )
-        _transpose(square)
-        for lane in range(count):
-            rows[lane, column] = square[lane]
-    return rows
+    squares = np.zeros(-(-len(words) // 64) * 64, np.uint64)
+    squares[: len(words)] = words
+    _transpose(squares := squares.reshape(-1, 64))
+    return squares.T[:count].copy()
+
+
+def to_words(rows: Array, n_spins: int) -> Array:
+    """The inverse of `to_rows`."""
+    squares = np.zeros((rows.shape[1], 64), np.uint64)
+    squares[:, : len(rows)] = rows.T
+    _transpose(squares)
+    return squares.ravel()[:n_spins]
 
 
 @kernel()
-def to_words(rows: Array, n_spins: int) -> Array:
-    """The inverse of `to_rows`."""
-    words = np.zeros(64 * rows.shape[1], np.uint64)
-    for column in range(rows.shape[1]):
-        for lane in range(len(rows)):
-            words[64 * column + lane] = rows[lane, column]
-        _transpose(words[64 * column : 64 * column + 64])
-    return words[:n_spins]
-
-
-@inlined
-def _transpose(square: Array) -> None:
-    """Transpose 64 x 64 bits in place, by swapping ever smaller off-diagonal quarters."""
-    width, low_halves = 32, np.uint64(0xFFFFFFFF)
-    while width:
-        for start in range(0, 64, 2 * width):
-            for row in range(start, start + width):
+def _transpose(squares: Array) -> None:
+    """Transpose rows of 64 x 64 bits in place, by swapping ever smaller off-diagonal quarters."""
+    for index in range(len(squares)):
+        square, width, low_halves = squares[index], 32, np.uint64(0xFFFFFFFF)
+        while width:
+            for pair in range(32):
+                row = pair + (pair & -width)
                 swapped = ((square[row] >> np.uint64(width)) ^ square[row + width]) & low_halves
                 square[row] ^= swapped << np.uint64(width)
                 square[row + width] ^= swapped
-        width //= 2
-        low_halves ^= low_halves << np.uint64(width)
+            width >>= 1
+            low_halves ^= low_halves << np.uint64(width)

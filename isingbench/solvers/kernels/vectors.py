@@ -61,7 +61,8 @@ def inlined(function: F) -> F:
 
     It cannot allocate, which spares it the counting of references to its arrays.
     """
-    return cast(F, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function))
+    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(F, register_jitable(**options, _nrt=False)(function))
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:

@@ -18,9 +18,11 @@ _TARGET, _NEXT, _PREVIOUS = 0, 1, 2
 _HEAD, _DEGREE = 0, 1
 _NONE = -1
 _SHUFFLE_WINDOW = 2048  # a wider shuffle would leave the cache on large graphs
+# `inlined` would compile these once for each kind of caller.
+_shared = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
-@inlined
+@_shared
 def _attach(nodes: Indices, links: Indices, link: int, owner: int, target: int) -> None:
     head = nodes[owner, _HEAD]
     links[link, _TARGET], links[link, _NEXT], links[link, _PREVIOUS] = target, head, _NONE
@@ -29,7 +31,7 @@ def _attach(nodes: Indices, links: Indices, link: int, owner: int, target: int) 
     nodes[owner, _DEGREE] += 1
 
 
-@inlined
+@_shared
 def _detach(nodes: Indices, links: Indices, link: int, owner: int) -> None:
     before, after = links[link, _PREVIOUS], links[link, _NEXT]
     links[before, _NEXT], links[after, _PREVIOUS] = after, before

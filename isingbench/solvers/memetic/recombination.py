@@ -83,7 +83,7 @@ def find_blocks(bonds: Bonds, words: Array, member: int, mates: np.uint64) -> tu
     return blocks, number_sets(blocks)
 
 
-@kernel(no_cpython_wrapper=True)
+@kernel()
 def _between_blocks(
     bonds: Bonds, words: Array, member: int, blocks: Indices, count: int
 ) -> tuple[Indices, Floats]:
