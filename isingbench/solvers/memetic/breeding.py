@@ -14,31 +14,46 @@ Improve = Callable[[Array, bool], Array]
 """Lowers the states in some words, which are random ones if the flag is set."""
 ALL_UP = ~np.uint64(0)
 _STALLED = 0.005  # a generation that closes less of the gap from mean to best is the last
+_SPARE_TIME = 0.02
 _MERGED_BOND_SECONDS = 2e-7
 _VERY_TANGLED = 8
 
 
-def breed(round_: Round, words: Array, size: int, improve: Improve, generations: int) -> Spins:
-    """Evolve `size` states, and return the best of the last generation.
+def breed(
+    round_: Round, blocks: list[Array], size: int, improve: Improve, generations: int
+) -> Spins:
+    """Evolve `size` states from each of `blocks`, and return the best of the last generation.
 
     Survivors keep a distance that shrinks to nothing, so they converge only at the end.
     """
-    params, n_spins = round_.params, len(words)
-    words = improve(words, True)
-    energies, rows = round_.score(words, size), to_rows(words, size)
+    params, n_spins, seconds = round_.params, len(blocks[0]), round_.layouts.remaining()
+
+    def improved(blocks: list[Array], fresh: bool) -> tuple[list[Array], list[Floats]]:
+        rows, energies = [], []
+        for words in blocks:
+            if not (rows and round_.should_stop()):
+                energies.append(round_.score(words := improve(words, fresh), size))
+                rows.append(to_rows(words, size))
+        return rows, energies
+
+    rows, energies = map(np.concatenate, improved(blocks, True))
     spacing = params.spacing * 4**round_.breadth * recombination.mean_distance(rows, n_spins)
-    candidates = max(1, round(params.suitors / 4**round_.breadth))
+    candidates = max(1, round(len(blocks) * params.suitors / 4**round_.breadth))
     for generation in range(1, generations + 1):
         if round_.should_stop():
             break
         children = recombination.cross(rows, n_spins, candidates, round_.random)
-        words = improve(to_words(children, n_spins), False)
-        energies = np.concatenate([round_.score(words, size), energies])
-        rows = np.concatenate([to_rows(words, size), rows])
-        radius = max(1, round(spacing * (1 - generation / generations)))
-        kept = recombination.survivors(rows, energies, n_spins, size, radius)
+        blocks = [to_words(children[at : at + size], n_spins) for at in range(0, len(rows), size)]
+        new_rows, new_energies = improved(blocks, False)
+        rows, energies = np.concatenate([*new_rows, rows]), np.append(new_energies, energies)
+        left = 1 - generation / generations
+        if 0 < seconds < math.inf:  # a round that is late must still converge
+            left = min(left, round_.layouts.remaining() / seconds - _SPARE_TIME)
+        radius = max(1, round(spacing * left))
+        kept = recombination.survivors(rows, energies, n_spins, len(children), radius)
         rows, energies = rows[kept], energies[kept]
-    words = to_words(rows, n_spins)
+    lowest = np.sort(np.argsort(energies, kind="stable")[:size])
+    words, energies = to_words(rows[lowest], n_spins), energies[lowest]
     if not round_.layouts.is_large_and_dense:
         merge_into_best(round_, words, energies, int(round_.effort / 12))
     winner: Spins = unpack(words, int(energies.argmin()), 1)[0]

@@ -19,6 +19,7 @@ from isingbench.solvers.memetic.round import Round
 
 _FIRST_CROSS_SWEEPS, _FIRST_LOOP_SWEEPS, _FIRST_SWAP_SWEEPS, _FIRST_WALKS = 40, 30, 60, 8
 _MIN_GENERATIONS_TO_DIG, _SCOUTING_SWEEPS = 50, 40
+_BLOCK_SWEEPS, _MAX_BLOCKS = 20, 24  # per spin, that 64 states get before 64 more are added
 # Seconds on one core. To measure them again, time each kernel on a problem of some 1,000 spins.
 _TABU_CANDIDATE_SECONDS = 4e-10
 _LOOP_MOVE_SECONDS, _BAND_ENTRY_SECONDS = 5e-7, 1e-10
@@ -69,12 +70,15 @@ def decimation_round(round_: Round) -> None:
 
 
 def cross_round(round_: Round) -> None:
-    """Breed up to 64 states, reheating every child."""
+    """Breed states, reheating every child. A long round has many, and so keeps many valleys."""
     problem, n_spins = round_.layouts.problem, round_.layouts.problem.n_spins
     size, total = LANES, _FIRST_CROSS_SWEEPS * round_.effort
     if round_.layouts.sweeps_lanes_apart:
         size = min(LANES, max(4, round(30 * math.sqrt(total / n_spins))))
-    block = round_.new_block(size)
+    n_blocks = min(_MAX_BLOCKS, max(1, round(total / _BLOCK_SWEEPS / n_spins) * (size == LANES)))
+    block, total = round_.new_block(size), total / n_blocks
+    if n_blocks > 1:
+        _keep_valleys_apart(round_)
     round_.anneal(block, np.zeros(3))
     weak_field = _weak_field(problem, block.words)
     reheat = round_.params.reheat * 1.4**round_.breadth * weak_field
@@ -84,7 +88,7 @@ def cross_round(round_: Round) -> None:
         # The more that independent states share, the lower the temperature at which the rest sets.
         reheat *= 1.25 - 0.7 * block.focus(1.6 * weak_field)
         n_spins, patience = block.n_moving, 3.0
-    sweeps = max(8, patience * math.sqrt(total * n_spins / 3000))
+    sweeps = max(8, patience * math.sqrt(total * n_spins / 3000) / n_blocks**0.4)
     # Crossing needs parents with something in common, and on a large problem only a long first
     # anneal gives them that.
     first_sweeps = max(min(2 * sweeps, total), total / (1 + total / (n_spins / 150) ** 2))
@@ -100,12 +104,13 @@ def cross_round(round_: Round) -> None:
         return improve
 
     generations = round((total - first_sweeps) / sweeps)
-    digging = generations // 5 if generations >= _MIN_GENERATIONS_TO_DIG else 0
-    winner = breed(round_, block.words, size, annealing(first, later), generations - digging)
+    digging = generations // 5 if generations >= _MIN_GENERATIONS_TO_DIG and n_blocks == 1 else 0
+    blocks = [block.words, *(round_.random_words() for _ in range(n_blocks - 1))]
+    winner = breed(round_, blocks, size, annealing(first, later), generations - digging)
     if digging:
         # The deepest state of a valley is often not the one that a warm population settles on.
         copies = pack(np.tile(winner, (size, 1)))
-        breed(round_, copies, size, annealing(later, 0.7 * later), digging)
+        breed(round_, [copies], size, annealing(later, 0.7 * later), digging)
 
 
 def tabu_round(round_: Round) -> None:
@@ -124,7 +129,7 @@ def tabu_round(round_: Round) -> None:
         return pack(states)
 
     generations = round(_FIRST_WALKS * round_.effort / (size * len(repeats))) - 1
-    breed(round_, round_.random_words(), size, improve, generations)
+    breed(round_, [round_.random_words()], size, improve, generations)
 
 
 def swap_round(round_: Round) -> None:
@@ -148,7 +153,18 @@ def swap_round(round_: Round) -> None:
                 )
         return pack(states)
 
-    breed(round_, round_.random_words(), size, improve, round(total / size / sweeps) - 1)
+    breed(round_, [round_.random_words()], size, improve, round(total / size / sweeps) - 1)
+
+
+def _keep_valleys_apart(round_: Round) -> None:
+    """A large population is too rare to leave to chance: it breeds cool, close and well spaced."""
+    params, round_.breadth = round_.params, 0.0
+    settings = {
+        "reheat": 0.9 * params.reheat,
+        "spacing": 1.5 * params.spacing,
+        "suitors": 2 * params.suitors,
+    }
+    round_.params = params.model_copy(update=settings)
 
 
 def _weak_field(problem: Problem, words: Array) -> float:

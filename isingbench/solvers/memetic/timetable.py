@@ -100,7 +100,9 @@ class Timetable:
         account.history.append((spent + seconds, min(best, energy)))
         account.booked_seconds = max(account.booked_seconds, spent + seconds)
         account.seconds_per_effort = seconds / effort
-        account.gaining = energy < best - self._tolerance
+        # A longer round of crossing has more states, which is what a repeated result calls for.
+        is_repeated = method == "cross" and energy <= best + self._tolerance
+        account.gaining = is_repeated or energy < best - self._tolerance
         if account.gaining:
             account.winning_effort, account.repeats_due = effort, 0.0
         growth = _GROWTH_AFTER_GAIN if account.gaining else _GROWTH

@@ -1,10 +1,17 @@
+import math
+from itertools import product
+
 import numpy as np
 import pytest
 
 from isingbench.problems.lattices.ice import honeycomb
 from isingbench.problems.lattices.penrose import penrose2
 from isingbench.problems.lattices.spin_glass import spin_glass
+from isingbench.solvers.kernels.lanes import pack
+from isingbench.solvers.memetic import MemeticParams
+from isingbench.solvers.memetic.breeding import breed
 from isingbench.solvers.memetic.methods import choose_methods
+from isingbench.solvers.memetic.round import Layouts, Round
 from isingbench.solvers.memetic.timetable import Timetable, fixed_plan
 from tests import penalties
 from tests.oracles import random_problem
@@ -35,6 +42,32 @@ def test_one_long_round_fills_the_time_while_length_pays():
 
 def test_there_are_many_restarts_when_length_does_not_pay():
     assert max(seconds for _, seconds in play(lambda method, effort: 0.0)) < 2.5
+
+
+def test_a_repeated_result_of_crossing_calls_for_a_longer_round():
+    rounds = play(lambda method, effort: -1.0 if method == "cross" else 0.0)
+    assert max(seconds for method, seconds in rounds if method == "cross") > 5
+
+
+@pytest.mark.parametrize("stop_after", [0, 1, 3, math.inf])
+def test_a_population_of_several_blocks_keeps_the_best_of_any(stop_after):
+    problem, calls = random_problem(12, 0, density=1.0), []
+    states = np.array(list(product([1, -1], repeat=12)), np.int8)
+    lowest = states[problem.energies(states).argmin()]
+    params, stream = MemeticParams.parse("memetic", {}), np.ones(1, np.uint64)
+    round_ = Round(
+        Layouts(problem), params, 1, stream, lambda: len(calls) >= stop_after, lambda *_: None
+    )
+
+    def improve(words, fresh):
+        calls.append(fresh)
+        return pack(np.tile(lowest, (64, 1))) if len(calls) == 3 else words
+
+    winner = breed(round_, [round_.random_words() for _ in range(3)], 64, improve, 4)
+    assert len(calls) == min(15, max(1, stop_after))
+    assert round_.energy == pytest.approx(problem.energy(round_.state))
+    if stop_after >= 3:
+        assert problem.energy(winner) == pytest.approx(problem.energy(lowest))
 
 
 def test_the_fixed_plan_doubles_and_is_shorter_on_a_huge_problem():
