@@ -217,8 +217,8 @@ def to_rows(words: Array, count: int) -> Array:
     """uint64 (count, spins / 64): a row for each lane. Bit j of its word w is spin 64 w + j."""
     squares = np.zeros(-(-len(words) // 64) * 64, np.uint64)
     squares[: len(words)] = words
-    _transpose(squares := squares.reshape(-1, 64))
-    return squares.T[:count].copy()
+    _transpose(squares.reshape(-1, 64))
+    return squares.reshape(-1, 64).T[:count].copy()
 
 
 def to_words(rows: Array, n_spins: int) -> Array:

@@ -29,7 +29,8 @@ def breed(
     params, n_spins, seconds = round_.params, len(blocks[0]), round_.layouts.remaining()
 
     def improved(blocks: list[Array], fresh: bool) -> tuple[list[Array], list[Floats]]:
-        rows, energies = [], []
+        rows: list[Array] = []
+        energies = []
         for words in blocks:
             if not (rows and round_.should_stop()):
                 energies.append(round_.score(words := improve(words, fresh), size))
