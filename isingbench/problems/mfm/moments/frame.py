@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from isingbench.arrays import Array, Floats
 from isingbench.problems.mfm.formats.channel import MAX_PIXELS
@@ -18,6 +18,8 @@ from isingbench.problems.mfm.locate.motif import MAX_STRETCH
 SPAN_PIXELS = 12.0
 _MAX_ZOOM = 2  # islands that need more are too small to show their poles
 _USUAL_BAR_LENGTH = 0.6
+_MIN_FRINGE_SPANS = 1.8  # a wavelength; the poles have most of their power in shorter ones
+_FRINGE_POWER = 12  # times that of the median long wave
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,8 @@ class Frame:
     def unfitted(self) -> Floats:
         """The phase cleaned without the poles' help, so that it cannot favour them."""
         phase, relief = self.local_phase * ~self.dust, self.relief * ~self.dust
-        return np.asarray(phase - relief * (relief * phase).sum() / ((relief**2).sum() or 1.0))
+        phase = phase - relief * (relief * phase).sum() / ((relief**2).sum() or 1.0)
+        return np.asarray(phase - fringes(phase) * ~self.dust)
 
 
 def at_one_scale(channels: Channels, layout: Layout) -> Frame:
@@ -121,3 +124,13 @@ def background(image: Floats) -> Floats:
     for _ in range(2):
         image = ndimage.uniform_filter(image, 2 * round(1.5 * SPAN_PIXELS) + 1)
     return image
+
+
+def fringes(image: Floats) -> Floats:
+    """The few long waves that stand far above the rest, as from the laser's interference."""
+    spectrum = fft.dctn(image.astype(np.float32), norm="ortho")
+    rows, columns = (int(2 * size / (_MIN_FRINGE_SPANS * SPAN_PIXELS)) + 1 for size in image.shape)
+    long = spectrum[:rows, :columns]
+    power = ndimage.uniform_filter(long**2, 3).clip(1e-30)
+    shares = np.maximum(1 - _FRINGE_POWER * np.median(power) / power, 0)
+    return np.asarray(fft.idctn(long * shares, s=image.shape, norm="ortho"), float)

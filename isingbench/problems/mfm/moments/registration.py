@@ -9,7 +9,7 @@ from scipy import ndimage
 from isingbench.arrays import Array, Floats
 from isingbench.problems.mfm.images import inside, monomials, resized, robust_spread
 from isingbench.problems.mfm.layout import Bars, Layout
-from isingbench.problems.mfm.moments.frame import SPAN_PIXELS, Frame, background
+from isingbench.problems.mfm.moments.frame import SPAN_PIXELS, Frame, background, fringes
 from isingbench.problems.mfm.moments.offsets import likeliest_model, whole_cells
 from isingbench.problems.mfm.moments.poles import PoleModel
 
@@ -157,6 +157,7 @@ def _refined(frame: Frame, model: PoleModel) -> Registration:
         bounded = np.clip(residual, -limit, limit) * shown
         change = bounded - frame.flattened(bounded)
         change += background(bounded - change)
+        change += fringes(bounded - change)
         lines += change
         cleaned = (amplitude * image + bounded - change) * shown
         earlier = model

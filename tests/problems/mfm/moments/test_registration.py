@@ -47,3 +47,10 @@ def test_a_tip_that_is_drawn_to_both_poles_costs_the_fit_nothing():
     phase = (simulated.scan.phase - simulated.scan.phase.mean()) / simulated.scan.phase.std()
     plain, drawn = (read_with(simulated, phase - share * phase**2) for share in (0, 0.2))
     assert drawn.explained > plain.explained - 0.05
+
+
+def test_interference_fringes_cost_the_fit_little():
+    simulated = ice("square", pixels=200, flatten=1)
+    phase, (rows, columns) = simulated.scan.phase, np.indices((200, 200))
+    fringes = 2 * phase.std() * np.sin((columns + 0.4 * rows + (rows / 40) ** 2) / 7)
+    assert read_with(simulated, phase + fringes).explained > 0.85
