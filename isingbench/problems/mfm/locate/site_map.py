@@ -139,11 +139,14 @@ def in_array(centres: Floats, reach: float = NEIGHBOUR_EDGES) -> Array:
 def enclosed(sites: SiteMap, present: Array, depth: float = 0.9) -> Array:
     """(sites,): those that have the array for `depth` edges on both sides, unlike a notch."""
     corners = np.unique(sites.ideal[present].ends(0.5).reshape(-1, 2).round(6), axis=0)
-    outline = Delaunay(
-        corners[ConvexHull(corners, qhull_options="QJ").vertices], qhull_options="QJ"
-    )
     flanks = sites.ideal.grid(np.zeros(1), np.array([-depth, depth]))
-    return np.asarray((outline.find_simplex(flanks) >= 0).all(axis=(1, 2)) & sites.near(present))
+    return np.asarray(in_hull(corners, flanks).all(axis=(1, 2)) & sites.near(present))
+
+
+def in_hull(corners: Floats, places: Floats) -> Array:
+    """Which places (..., 2) lie within the convex hull of the corners."""
+    outline = corners[ConvexHull(corners, qhull_options="QJ").vertices]
+    return np.asarray(Delaunay(outline, qhull_options="QJ").find_simplex(places) >= 0)
 
 
 def layout_of(sites: SiteMap, present: Array, gaps: Array) -> Layout:

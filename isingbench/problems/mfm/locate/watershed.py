@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 from skimage.filters import threshold_otsu
 from skimage.segmentation import watershed
 
@@ -12,6 +13,7 @@ from isingbench.arrays import Array, Floats
 from isingbench.problems.mfm.images import without_spikes
 from isingbench.problems.mfm.layout import Bars, Layout, unit
 from isingbench.problems.mfm.locate.lattice import arrange
+from isingbench.problems.mfm.locate.site_map import in_hull
 
 MIN_SEGMENTS = 6
 MIN_REGULAR_SHARE = 0.7
@@ -75,8 +77,16 @@ def segment_layout(segments: Segments, added: Bars | None = None) -> Layout:
         ideal,
         bar_length=float(length / span),
         clipped=Bars(segments.centres, segments.axes * span)[segments.clipped],
-        missing=segments.centres[segments.unread],
+        missing=_amid(bars, segments.centres[segments.unread]),
     )
+
+
+def _amid(bars: Bars, places: Floats) -> Floats:
+    """The places at which the array has room for an island, unlike a vertex or the substrate."""
+    ends = bars.ends(0.5).reshape(-1, 2)
+    span = np.median(np.linalg.norm(bars.spans, axis=1))
+    to_centre, to_end = (KDTree(each).query(places)[0] / span for each in (bars.centres, ends))
+    return places[(to_centre > 0.4) & (to_end > 0.25) & (to_end < 1) & in_hull(ends, places)]
 
 
 def _labellings(height: Floats) -> Iterator[Array]:

@@ -22,6 +22,10 @@ _LENGTHS = np.array([0.7, 0.85, 1])  # of the usual one; a bent array is crowded
 _MIN_POLE = 0.5  # of the usual strength, at both ends of an island that only the phase points to
 _MAX_PLACES = 4000
 _MAX_SUSPECT_SHARE = 0.05
+_MIN_LINK_HEIGHT = 0.2  # of an island's
+_NETWORK_SHARE = 0.8  # of the islands, joined at both ends
+_CROWDED = 0.6  # of the usual distance to the nearest island
+_CLEAR_POLES = 0.7  # of the usual strength
 
 
 def fit_segments(name: str, segments: Segments, channels: Channels) -> Fit:
@@ -33,7 +37,9 @@ def fit_segments(name: str, segments: Segments, channels: Channels) -> Fit:
     is_standard = segments.standard[segments.regular]
     is_seen = (testimony.buried < 0.5) | (testimony.clearness > 0.8)
     kept = (strengths > np.where(is_standard, 0.2, 0.5)) & is_seen[:count]
-    kept |= ~is_seen[:count] & is_standard & _joins_others(layout.bars)
+    joints = _joints(layout.bars)
+    kept |= ~is_seen[:count] & is_standard & (joints == 2)
+    kept &= ~_is_astray(layout.bars, joints, strengths)
     if kept.sum() < MIN_SEGMENTS:
         return fit
     centres = layout.bars.centres[kept]
@@ -50,6 +56,9 @@ def fit_segments(name: str, segments: Segments, channels: Channels) -> Fit:
     added += links[KDTree(added.centres).query(links.centres)[0] > 0.4 * nearest_distance(centres)]
     if kept.all() and not len(added):
         return fit
+    together = layout.bars[kept & ~suspect] + added
+    is_astray = _is_astray(together, _joints(together), np.ones(len(together)))
+    added = added[~is_astray[len(together) - len(added) :]]
     length = float(np.median(segments.lengths[segments.regular]))
     replaced = KDTree(added.centres).query(segments.centres)[0] < 0.45 * length
     regular = segments.regular.copy()
@@ -59,11 +68,20 @@ def fit_segments(name: str, segments: Segments, channels: Channels) -> Fit:
     return Fit(name, layout, registration.with_layout(layout))
 
 
-def _joins_others(bars: Bars) -> Array:
-    """Which meet other islands at both ends, as no speck does."""
+def _joints(bars: Bars) -> Array:
+    """(bars,): at how many of its ends each meets another island, as no speck does."""
     if (found := find_vertices(bars.centres, unit(bars.spans), None)) is None:
+        return np.zeros(len(bars), int)
+    return np.asarray((np.bincount(found[1].ravel())[found[1]] > 1).sum(axis=1))
+
+
+def _is_astray(bars: Bars, joints: Array, strengths: Floats) -> Array:
+    """Which are no part of the network that the others make: rims, streaks and dirt."""
+    if (joints == 2).mean() < _NETWORK_SHARE:
         return np.zeros(len(bars), bool)
-    return np.asarray((np.bincount(found[1].ravel())[found[1]] > 1).all(axis=1))
+    clearances = KDTree(bars.centres).query(bars.centres, [2])[0][:, 0]
+    is_crowded = clearances < _CROWDED * np.median(clearances)
+    return np.asarray((is_crowded & (joints < 2)) | ((strengths < _CLEAR_POLES) & (joints == 0)))
 
 
 def _links(fitted: Registration, bars: Bars, clipped: Bars) -> Bars:
@@ -85,12 +103,15 @@ def _links(fitted: Registration, bars: Bars, clipped: Bars) -> Bars:
     lines = frame.scaled(links).grid(np.linspace(-0.3, 0.3, 5) * length / frame.share, np.zeros(1))
     crest = np.median(sample(frame.height, frame.layout.bars.centres))
     heights = np.sort(sample(frame.height, lines)[:, 0], axis=1)[:, :2].mean(axis=1) / crest
-    if not len(links := links[heights > 0.5]):
-        return links
-    links = Bars(links.centres, edge * unit(links.spans))
+    if not (is_raised := heights > _MIN_LINK_HEIGHT).any():
+        return links[:0]
+    links, heights = Bars(links.centres, edge * unit(links.spans))[is_raised], heights[is_raised]
     testimony = Testimony(fitted, links + known)
     strengths = testimony.given(np.ones(len(links) + len(known), bool))[: len(links)]
-    links = links[strengths > 0.4]
+    # Where there is room, a clear channel makes up for a faint one. A speck is no clear height.
+    is_roomy = KDTree(known.centres).query(links.centres)[0] > 0.5 * edge
+    votes = np.minimum(heights, 1) * (1 - testimony.buried[: len(links)]) + np.minimum(strengths, 1)
+    links = links[((heights > 0.5) & (strengths > 0.4)) | (is_roomy & (votes > 0.95))]
     return Bars(links.centres, unit(links.spans))
 
 
