@@ -27,6 +27,7 @@ from isingbench.problems.mfm.search.refusals import (
     MAX_DOUBTFUL_SHARE,
     POOR_FIT,
     check_fit,
+    check_poles_apart,
     check_shape,
 )
 
@@ -64,6 +65,7 @@ def read(scan: Scan, options: ReadOptions | None = None) -> Reading:
     reading = _reading(fit, phase, zoom, scan, options)
     misfit = misfit_of(fit.registration)
     check_fit(reading, fit, tried, misfit.odd_share)
+    check_poles_apart(fit)
     check_shape(fit)
     if fit.covered < _WELL_COVERED:
         logger.warning(

@@ -7,6 +7,7 @@ from isingbench.errors import InputError
 from isingbench.problems.ice.vertices import group_means
 from isingbench.problems.mfm.images import sample
 from isingbench.problems.mfm.layout import across
+from isingbench.problems.mfm.moments.frame import SPAN_PIXELS
 from isingbench.problems.mfm.reading import Reading
 from isingbench.problems.mfm.search.fit import Fit
 
@@ -18,8 +19,10 @@ MAX_DOUBTFUL_SHARE = 0.1
 """Of the islands, if the fit is poor. If it is good, the default method allows twice as many."""
 MAX_ODD_SHARE = 0.12
 """Of the islands, with no height. Gaps that were taken for islands have weak poles too."""
-MIN_EXPLAINED_ALONE = 0.75
+MIN_EXPLAINED_ALONE = 0.65
 """The same, for a phase with no height."""
+_MAX_POLE_REACH, _MAX_POLE_WIDTH = 0.46, 0.175  # in edges; neighbours' poles are then one spot
+_MAX_WIDTH_OVER_REACH = 0.53  # and then an island's own two are
 _FREEDOM = 0.07  # more is asked of islands that no lattice holds in place
 _DOUBTFUL_FROM_DUST = 5  # so many islands may be doubtful in however small a scan
 
@@ -55,6 +58,26 @@ def check_fit(reading: Reading, fit: Fit, tried: list[Fit], odd_share: float) ->
         f"the islands found ({fit.name}) explain {reading.explained:.0%} of the phase, and "
         f"{reading.doubtful.mean():.0%} of them are doubtful{others}; {fix}"
     )
+
+
+def check_poles_apart(fit: Fit) -> None:
+    """Refuse a lattice that a phase alone suggests, unless each of its poles is a spot of its own.
+
+    Broad or coinciding spots on a lattice of some size can draw any ordered picture, even a height.
+    """
+    frame, model = fit.registration.frame, fit.registration.model
+    if frame.channels.height is not None or fit.layout.fitted == "free":
+        return
+    reach, width = model.reach * frame.share, model.width / SPAN_PIXELS * frame.share
+    is_merged = reach > _MAX_POLE_REACH or width > min(
+        _MAX_POLE_WIDTH, _MAX_WIDTH_OVER_REACH * reach
+    )
+    if is_merged or fit.is_squashed:
+        fault = "have no separate poles" if is_merged else "are squashed, unless --size-um says why"
+        raise InputError(
+            f"the image was taken for a phase, and the islands found ({fit.name}) {fault}; "
+            "give the height file, then the phase file"
+        )
 
 
 def check_shape(fit: Fit) -> None:

@@ -55,6 +55,30 @@ def test_a_bent_array_of_touching_bars_needs_no_design():
     assert reading.vertices.complete.sum() == 3 * 3 * 4 + 1
 
 
+def test_streaks_beside_a_bent_array_are_neither_islands_nor_missing():
+    simulated = patch(disclination(), pixels=260, pitch_px=18, bar_width=0.26, flatten=1)
+    height = simulated.scan.height.copy()
+    for row, column, length in [(8, 10, 9), (20, 200, 13), (245, 30, 30), (250, 220, 8)]:
+        height[row : row + 4, column : column + length] = np.quantile(height, 0.98)
+    reading = read(Scan(height, simulated.scan.phase))
+    assert_read_exactly(reading, simulated)
+    assert len(reading.missing_px) == 0
+
+
+@pytest.mark.parametrize(("heights", "poles"), [(0.4, 1), (1, 0.1)])
+def test_a_bent_array_keeps_an_island_that_one_channel_hardly_shows(heights, poles):
+    array = disclination()
+    imaging = Imaging(pixels=240, pitch_px=20, bar_width=0.26, tilt=0)
+    is_kept = np.arange(len(array.centres)) != np.abs(array.centres @ [1, 1j] - 1.5).argmin()
+    state = np.random.default_rng(0).choice([-1, 1], len(is_kept))
+    whole = render_scan(array, state, imaging)
+    without = render_scan(array.part(is_kept), state[is_kept], imaging).scan
+    height = heights * whole.scan.height + (1 - heights) * without.height
+    phase = poles * whole.scan.phase + (1 - poles) * without.phase
+    assert score(read(Scan(height, phase)), whole.truth()).lost == 0
+    assert len(read(without).state) == is_kept.sum()
+
+
 @pytest.mark.parametrize(("alone", "scale"), [(False, (400, -400)), (True, (400, 400))])
 def test_a_labs_table_is_found_turned_scaled_mirrored_and_distorted(tmp_path, alone, scale):
     simulated = patch(bent(), pixels=240, pitch_px=18, rotation=70, drift=0.03, lift=0.12)
@@ -118,8 +142,12 @@ def test_y_shaped_islands_are_refused(spacing, message):
         read(render_scan(geometry, state.ravel(), imaging).scan)
 
 
-def test_a_height_alone_is_not_taken_for_a_phase():
-    height = ice(pixels=160).scan.height
+FAT_EXPORT = {"bar_length": 0.92, "bar_width": 0.36, "tip_width": 0.1, "flatten": 2, "clip": 0.02}
+
+
+@pytest.mark.parametrize("shape", [{}, FAT_EXPORT])
+def test_a_height_alone_is_not_taken_for_a_phase(shape):
+    height = ice(pixels=200, **shape).scan.height
     with pytest.raises(InputError, match="give the height file, then the phase file"):
         read(Scan(height, height))
 
