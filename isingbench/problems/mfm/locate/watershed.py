@@ -86,7 +86,8 @@ def _amid(bars: Bars, places: Floats) -> Floats:
     ends = bars.ends(0.5).reshape(-1, 2)
     span = np.median(np.linalg.norm(bars.spans, axis=1))
     to_centre, to_end = (KDTree(each).query(places)[0] / span for each in (bars.centres, ends))
-    return places[(to_centre > 0.4) & (to_end > 0.25) & (to_end < 1) & in_hull(ends, places)]
+    has_room = (to_centre > 0.4) & (to_end > 0.25) & (to_end < 1) & in_hull(ends, places)
+    return np.asarray(places[has_room])
 
 
 def _labellings(height: Floats) -> Iterator[Array]:
