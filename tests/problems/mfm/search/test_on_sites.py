@@ -7,7 +7,7 @@ from isingbench.problems.ice.charges import complete
 from isingbench.problems.lattices.square_designs import santa_fe_geometry, shakti_geometry
 from isingbench.problems.mfm.pipeline import read
 from isingbench.problems.mfm.scan import Scan
-from tests.problems.mfm.accuracy import invented, score
+from tests.problems.mfm.accuracy import invented, random_scan, score
 from tests.problems.mfm.samples import assert_read_exactly, ice, patch
 
 EXPORT = {"flatten": 3, "clip": 0.05, "jpeg": 75, "bands": 1, "band_noise": 0.3}
@@ -51,6 +51,13 @@ def test_a_long_island_is_one_island():
 @pytest.mark.parametrize("seed", [0, 1])
 def test_dust_neither_hides_an_island_nor_fills_a_gap(seed):
     simulated = ice(pixels=256, pitch_px=16, dust=20, missing=0.03, drift=0.05, seed=seed)
+    reading = read(simulated.scan)
+    assert score(reading, simulated.truth()).lost == invented(reading, simulated) == 0
+
+
+@pytest.mark.parametrize("seed", [151430403, 151430421, 7099, 151430438])
+def test_a_speck_beside_the_array_or_on_a_vacancy_is_no_island(seed):
+    simulated = random_scan(seed)
     reading = read(simulated.scan)
     assert score(reading, simulated.truth()).lost == invented(reading, simulated) == 0
 
