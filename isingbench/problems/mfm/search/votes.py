@@ -108,15 +108,15 @@ def witnessed(
         weaker = strengths - on_all(testimony.lopsidedness(likely[near]))
         vouched = inner & (weaker > _VOUCHING_POLE) & (clearness > 0.9)
         # A blunt tip can half fill a vacancy, which is still without poles.
-        bare = (strengths < _NO_POLES) & (shares < 0.75)
-        denied = bare & (clearness > 0.9) & (buried == 0)
-        totals += (close & inner & (buried > 0.3)) * _intact_vote(totals[inner])
+        denied = (strengths < _NO_POLES) & (clearness > 0.9) & (buried == 0) & (shares < 0.75)
+        # What sticks out from under a speck should show a pole, or else a ridge of full height.
+        poleless = (strengths < _NO_POLES) & (clearness > 0.25) & (buried > 0.3)
+        totals += (close & inner & (buried > 0.3) & ~poleless) * _intact_vote(totals[inner])
         for site in np.flatnonzero(close)[np.argsort(np.abs(totals[close]))[:MAX_SECOND_LOOKS]]:
             others = near & (totals > 0) & (np.arange(len(near)) != site)
             vote = _second_look(sites, site, others, channels, profile)
             totals[site] += np.clip(vote, vouched[site] - 1.0, 1.0 - denied[site])
-        # What sticks out from under a speck must show a pole, or a ridge of full height.
-        totals[bare & (buried > 0.3) & (clearness > 0.25)] = -1
+        totals[poleless & (shares < 0.75)] = -1
         # A speck beside the array is one pole, on a low ridge that leads nowhere.
         dangling = (sites.meeting(near & (totals > 0)) == 0).any(axis=1)
         totals[dangling & (weaker < strengths / 3) & (clearness > 0.9) & (shares < 0.9)] = -1

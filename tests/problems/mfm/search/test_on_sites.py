@@ -55,7 +55,7 @@ def test_dust_neither_hides_an_island_nor_fills_a_gap(seed):
     assert score(reading, simulated.truth()).lost == invented(reading, simulated) == 0
 
 
-@pytest.mark.parametrize("seed", [151430403, 151430421, 7099, 151430438])
+@pytest.mark.parametrize("seed", [151430403, 151430421, 7099, 151430438, 669775870])
 def test_a_speck_beside_the_array_or_on_a_vacancy_is_no_island(seed):
     simulated = random_scan(seed)
     reading = read(simulated.scan)
