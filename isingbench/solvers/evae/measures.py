@@ -40,8 +40,14 @@ class History:
         if np.ptp(annealed) > problem.tolerance:
             best, spread = problem.energy(self.best_state), _deviation(annealed)
             metrics["training_delta_over_sigma"] = delta_over_sigma(best, annealed.mean(), spread)
-        if collapsed := [row["gamma"] for row in self.rows if row["collapsed"]]:
-            metrics["collapse_gamma"] = collapsed[0]
+        for index, row in enumerate(self.rows):
+            # A decoder that has barely trained may also give one state, but a high one, briefly.
+            if row["collapsed"] and (
+                row["mean_energy_per_spin"] <= metrics["training_mean_energy_per_spin"]
+                or all(later["collapsed"] for later in self.rows[index:])
+            ):
+                metrics["collapse_gamma"] = row["gamma"]
+                break
         return metrics | {"training_states": len(annealed), "steps": self.rows[-1]["steps"]}
 
 

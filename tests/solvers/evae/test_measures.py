@@ -42,3 +42,20 @@ def test_a_training_set_of_one_energy_has_no_deviation_and_gives_no_score():
     history = History([{"collapsed": False, "steps": 1}], [[-21.0]], [-1] * 7)
     assert "training_delta_over_sigma" not in history.scores(problem, annealed)
     assert statistics(annealed / 7)["std_energy_per_spin"] == 0
+
+
+@pytest.mark.parametrize(
+    ("stages", "gamma"),
+    [
+        ([(True, 1), (False, -1), (False, -2)], None),
+        ([(True, 1), (False, -1), (True, -2), (False, -2)], 2),
+        ([(False, 2), (True, 1), (True, 1)], 1),
+    ],
+)
+def test_a_passing_peak_above_the_training_set_gives_no_collapse_gamma(stages, gamma):
+    rows = [
+        {"gamma": index, "collapsed": collapsed, "mean_energy_per_spin": mean, "steps": 1}
+        for index, (collapsed, mean) in enumerate(stages)
+    ]
+    scores = History(rows, [], [-1]).scores(Problem.from_terms(1, fields=3.0), np.array([-3.0, 3]))
+    assert scores.get("collapse_gamma") == gamma
