@@ -6,25 +6,30 @@ from collections.abc import Callable
 import numpy as np
 
 from isingbench.arrays import Array, Floats, Spins
-from isingbench.solvers.kernels.lanes import to_rows, to_words, unpack
+from isingbench.solvers.kernels.lanes import LANES, to_rows, to_words, unpack
 from isingbench.solvers.memetic import recombination
 from isingbench.solvers.memetic.round import Round
 
 Improve = Callable[[Array, bool], Array]
 """Lowers the states in some words, which are random ones if the flag is set."""
-ALL_UP = ~np.uint64(0)
+ALL_UP, _ONE = ~np.uint64(0), np.uint64(1)
 _STALLED = 0.005  # a generation that closes less of the gap from mean to best is the last
 _SPARE_TIME = 0.02
 _MERGED_BOND_SECONDS = 2e-7
-_VERY_TANGLED = 8
 
 
 def breed(
-    round_: Round, blocks: list[Array], size: int, improve: Improve, generations: int
+    round_: Round,
+    blocks: list[Array],
+    size: int,
+    improve: Improve,
+    generations: int,
+    crossing: bool = True,
 ) -> Spins:
     """Evolve `size` states from each of `blocks`, and return the best of the last generation.
 
-    Survivors keep a distance that shrinks to nothing, so they converge only at the end.
+    Survivors keep a distance that shrinks to nothing, so they converge only at the end. Without
+    `crossing`, a child starts as a copy of its parent.
     """
     params, n_spins, seconds = round_.params, len(blocks[0]), round_.layouts.remaining()
 
@@ -43,7 +48,9 @@ def breed(
     for generation in range(1, generations + 1):
         if round_.should_stop():
             break
-        children = recombination.cross(rows, n_spins, candidates, round_.random)
+        children = (
+            recombination.cross(rows, n_spins, candidates, round_.random) if crossing else rows
+        )
         blocks = [to_words(children[at : at + size], n_spins) for at in range(0, len(rows), size)]
         new_rows, new_energies = improved(blocks, False)
         rows, energies = np.concatenate([*new_rows, rows]), np.append(new_energies, energies)
@@ -86,18 +93,36 @@ def converge(round_: Round, words: Array, energies: Floats) -> None:
         round_.lend(round_, words, len(energies))
 
 
+def merge_each(round_: Round, words: Array) -> Array:
+    """64 states, each merged once with some of the others."""
+    energies, words = round_.score(words, LANES), np.append(words, ALL_UP)
+    _merge(round_, words, energies, np.arange(LANES))
+    return words[:-1]
+
+
+def merge_pairs(round_: Round, words: Array, others: Array) -> Array:
+    """64 states, each merged with the same lane of `others`."""
+    energies, words = round_.score(words, LANES), words.copy()
+    for lane in np.arange(LANES, dtype=np.uint64):
+        before = (words >> lane) & _ONE
+        pair = np.append(before | (((others >> lane) & _ONE) << _ONE), ALL_UP)
+        _merge(round_, pair, np.full(2, energies[lane]), np.zeros(1, np.int64))
+        words ^= (before ^ (pair[:-1] & _ONE)) << lane
+    return words
+
+
 def borrow(round_: Round, words: Array, size: int, energy: float, state: Spins) -> None:
     """Merge an outside state with some of a population, which stays as it is.
 
     A rare piece of a ground state is often in one member, and lost before they all agree.
     """
-    words = words & ~np.uint64(1) | np.append(state > 0, True)
+    words = words & ~_ONE | np.append(state > 0, True)
     _merge(round_, words, np.full(size, energy), np.zeros(size // 4, np.int64))
 
 
 def _merge(round_: Round, words: Array, energies: Floats, members: Array) -> int:
     bonds, mates, work = round_.layouts.bonds, round_.params.parents - 1, 0
-    if round_.layouts.tangle > _VERY_TANGLED:  # fewer mates leave fewer blocks
+    if round_.layouts.is_very_tangled:  # fewer mates leave fewer blocks
         mates = max(1, mates // 2)
     for piece in round_.slices(members, _MERGED_BOND_SECONDS * (len(bonds.ends) + len(words))):
         work += recombination.recombine(bonds, words, energies, piece, mates, round_.random)

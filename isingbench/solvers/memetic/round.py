@@ -30,7 +30,7 @@ from isingbench.solvers.memetic.moves.whole_numbers import (
 )
 
 _SECONDS_BETWEEN_CHECKS = 0.005
-_MAX_TANGLE = 12
+_VERY_TANGLED, _MAX_TANGLE = 8, 12
 _ROW_ENTRIES_PER_PAIR = 200  # that take as long to read as one coupling of 64 lanes
 _LARGE, _DENSE_SHARE = 1000, 0.08  # spins, and of all pairs, from which rows are best read whole
 
@@ -106,6 +106,10 @@ class Layouts:
             return 1.0
         return min(_MAX_TANGLE, max(1.0, weighted_degree(self.problem) / 4) ** 3)
 
+    @property
+    def is_very_tangled(self) -> bool:
+        return self.tangle > _VERY_TANGLED
+
     @cached_property
     def temperature(self) -> float:
         return start_temperature(self.problem)
@@ -139,6 +143,10 @@ class Round:
     report: Callable[[float, Spins], None]
     energy: float = math.inf
     state: Spins | None = None
+    owes_a_step: bool = False
+    """Set-up may use up a time limit. One step is then taken anyway, lest the state be random."""
+    keeps_valleys: bool = False
+    """Whether a longer round of this kind would search more valleys, not just the same one."""
     lend: Callable[["Round", Array, int], None] = lambda round_, words, size: None
     """Is shown each generation of a merging population, and changes nothing in it."""
 
@@ -179,14 +187,21 @@ class Round:
         """`tasks`, none of which can be cut short, in pieces for as long as another fits."""
         length = max(1, int(_SECONDS_BETWEEN_CHECKS / seconds_each))
         for start in range(0, len(tasks), length):
-            if self.should_stop() or (length == 1 and self.layouts.remaining() < seconds_each):
+            is_late = self.should_stop() or (
+                length == 1 and self.layouts.remaining() < seconds_each
+            )
+            if is_late and not self.owes_a_step:
                 return
+            self.owes_a_step = False
             yield tasks[start : start + length]
 
     def cooling(self, temperatures: Floats, seconds_each: float, share: float) -> Iterator[Floats]:
         """A schedule in pieces, thinned to `share` of the time left. A stop skips to its end."""
         length = int(_SECONDS_BETWEEN_CHECKS / seconds_each)
         steps = 0 if self.should_stop() else len(temperatures)
+        if self.owes_a_step and not steps:
+            yield temperatures[-1:]
+        self.owes_a_step = False
         for piece in paced(steps, seconds_each, lambda: length, self.layouts.remaining, share):
             yield temperatures[piece.start : piece.stop : piece.step].copy()
             if self.should_stop() and piece[-1] < steps - 1:

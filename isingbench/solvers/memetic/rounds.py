@@ -10,7 +10,15 @@ from isingbench.problems.geometry import Ice
 from isingbench.problems.model import Problem
 from isingbench.solvers.kernels.lanes import LANES, pack, to_rows, to_words, unpack
 from isingbench.solvers.memetic import recombination
-from isingbench.solvers.memetic.breeding import ALL_UP, Improve, breed, converge, merge_into_best
+from isingbench.solvers.memetic.breeding import (
+    ALL_UP,
+    Improve,
+    breed,
+    converge,
+    merge_each,
+    merge_into_best,
+    merge_pairs,
+)
 from isingbench.solvers.memetic.moves import loops, swaps
 from isingbench.solvers.memetic.moves.band import new_walker, turn_to
 from isingbench.solvers.memetic.moves.dense_sweeps import DenseBlock
@@ -19,6 +27,7 @@ from isingbench.solvers.memetic.round import Round
 
 _FIRST_CROSS_SWEEPS, _FIRST_LOOP_SWEEPS, _FIRST_SWAP_SWEEPS, _FIRST_WALKS = 40, 30, 60, 8
 _MIN_GENERATIONS_TO_DIG, _SCOUTING_SWEEPS = 50, 40
+_EFFORT_TO_BREED, _EFFORT_PER_POPULATION = 100, 400
 _BLOCK_SWEEPS, _MAX_BLOCKS = 20, 24  # per spin, that 64 states get before 64 more are added
 # Seconds on one core. To measure them again, time each kernel on a problem of some 1,000 spins.
 _TABU_CANDIDATE_SECONDS = 4e-10
@@ -28,6 +37,9 @@ _SWAP_SITE_SECONDS, _SWAP_TILE_SECONDS = 3e-8, 3e-9
 
 def merge_round(round_: Round) -> None:
     """Anneal 64 states briefly, and merge the lowest of them."""
+    if round_.effort >= _EFFORT_TO_BREED and round_.layouts.is_very_tangled:
+        _breed_by_merging(round_)
+        return
     block, layouts = round_.new_block(LANES), round_.layouts
     n_spins = layouts.problem.n_spins
     first_size = 16 if n_spins <= 30_000 else 8
@@ -40,6 +52,35 @@ def merge_round(round_: Round) -> None:
     lowest = np.argsort(energies, kind="stable")[:size]
     words = to_words(to_rows(block.words, LANES)[lowest], n_spins)
     converge(round_, np.append(words, ALL_UP), energies[lowest])
+
+
+def _breed_by_merging(round_: Round) -> None:
+    """Merge and reheat states that are kept far apart, so that each finds its own valley's floor.
+
+    Where valleys span the graph, plain merging ends in the widest, which need not be the deepest.
+    """
+    block, layouts, params = round_.new_block(LANES), round_.layouts, round_.params
+    round_.breadth, round_.keeps_valleys = 0.0, True
+    round_.params = params.model_copy(update={"spacing": 3 * params.spacing})
+    sweeps = round(2 * params.sweeps * layouts.tangle)
+    reheat = 0.7 * params.reheat * layouts.temperature
+
+    def improve(words: Array, fresh: bool) -> Array:
+        if fresh:
+            round_.anneal(block, np.linspace(0.7 * layouts.temperature, 0, 3 * sweeps), share=0.5)
+            return block.words
+        words = merge_each(round_, words)
+        block.words = words.copy()
+        round_.anneal(block, _schedule(reheat, reheat / 3, sweeps))
+        return merge_pairs(round_, words, block.words)
+
+    populations = math.ceil(round_.effort / _EFFORT_PER_POPULATION)  # a longer one gains no more
+    generations = round(round_.effort / populations / 6)
+    for _ in range(populations):
+        breed(round_, [block.words], LANES, improve, generations, crossing=False)
+        if round_.should_stop():
+            break
+        block.words = round_.random_words()
 
 
 def loop_round(round_: Round) -> None:
@@ -72,7 +113,7 @@ def decimation_round(round_: Round) -> None:
 def cross_round(round_: Round) -> None:
     """Breed states, reheating every child. A long round has many, and so keeps many valleys."""
     problem, n_spins = round_.layouts.problem, round_.layouts.problem.n_spins
-    size, total = LANES, _FIRST_CROSS_SWEEPS * round_.effort
+    size, total, round_.keeps_valleys = LANES, _FIRST_CROSS_SWEEPS * round_.effort, True
     if round_.layouts.sweeps_lanes_apart:
         size = min(LANES, max(4, round(30 * math.sqrt(total / n_spins))))
     n_blocks = min(_MAX_BLOCKS, max(1, round(total / _BLOCK_SWEEPS / n_spins) * (size == LANES)))

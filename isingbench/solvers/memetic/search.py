@@ -11,7 +11,7 @@ from isingbench.arrays import Array, Spins
 from isingbench.problems.model import Problem
 from isingbench.solvers.interface import Context
 from isingbench.solvers.kernels.lanes import LANES, pack
-from isingbench.solvers.kernels.pacing import run_in_turns
+from isingbench.solvers.kernels.pacing import Cost, require_time, run_in_turns
 from isingbench.solvers.kernels.randomness import random_word
 from isingbench.solvers.memetic import MemeticParams, Method, rounds
 from isingbench.solvers.memetic.breeding import borrow, merge_into_best
@@ -27,6 +27,7 @@ _ROUNDS: dict[Method, Callable[[Round], None]] = {
     "swap": rounds.swap_round,
     "loops": rounds.loop_round,
 }
+_FIRST_SWAPPED_STATE = Cost(3e-7, 2e-7)
 _WORTH_MERGING = 8  # the effort from which a merge of winners costs little beside the round
 
 
@@ -35,6 +36,8 @@ def search(problem: Problem, params: MemeticParams, context: Context) -> Spins:
     core = whole(problem) if params.method == "loops" else find_core(problem, context)
     problem = core.problem
     methods = choose_methods(problem) if params.method == "auto" else [params.method]
+    if methods[0] == "swap":
+        require_time(context, _FIRST_SWAPPED_STATE.seconds(problem))
     run = _Search(core, params, context)
     if "merge" in methods and len(problem.pairs) <= 1.5 * problem.n_spins:
         rounds.decimation_round(run.new_round(1))
@@ -99,22 +102,25 @@ class _Search:
         """Run rounds on every thread until the run is told to stop."""
         context = self._context
 
-        def play() -> Iterator[None]:
-            while not self._should_stop():
+        def play(is_first: bool) -> Iterator[None]:
+            while is_first or not self._should_stop():
                 with self._lock:
                     method, effort = timetable.next_round(context.remaining())
                     round_ = self.new_round(effort)
+                    round_.owes_a_step, is_first = is_first, False
                     if self._winners and effort >= _WORTH_MERGING:
                         round_.lend = self._borrow
                 start = context.elapsed()
                 _ROUNDS[method](round_)
                 seconds = context.elapsed() - start
                 with self._lock:
-                    timetable.finished(method, effort, seconds, round_.energy)
+                    timetable.finished(method, effort, seconds, round_.energy, round_.keeps_valleys)
                     self._admit(method, round_)
                 yield
 
-        run_in_turns([play() for _ in range(context.threads)], context.threads, self._halt)
+        run_in_turns(
+            [play(index == 0) for index in range(context.threads)], context.threads, self._halt
+        )
 
     def _borrow(self, lender: Round, words: Array, size: int) -> None:
         """Let the best state so far take what it can from a round's population."""

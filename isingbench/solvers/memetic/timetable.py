@@ -93,15 +93,22 @@ class Timetable:
         account.booked_seconds += effort * account.seconds_per_effort
         return method, effort
 
-    def finished(self, method: Method, effort: float, seconds: float, energy: float) -> None:
+    def finished(
+        self,
+        method: Method,
+        effort: float,
+        seconds: float,
+        energy: float,
+        keeps_valleys: bool,
+    ) -> None:
         """Record that a round took `seconds` and reached `energy`."""
         account, seconds = self._accounts[method], max(seconds, 1e-6)
         spent, best = account.history[-1]
         account.history.append((spent + seconds, min(best, energy)))
         account.booked_seconds = max(account.booked_seconds, spent + seconds)
         account.seconds_per_effort = seconds / effort
-        # A longer round of crossing has more states, which is what a repeated result calls for.
-        is_repeated = method == "cross" and energy <= best + self._tolerance
+        # A repeated result calls for more valleys, which a longer round of such a kind has.
+        is_repeated = keeps_valleys and energy <= best + self._tolerance
         account.gaining = is_repeated or energy < best - self._tolerance
         if account.gaining:
             account.winning_effort, account.repeats_due = effort, 0.0

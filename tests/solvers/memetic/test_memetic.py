@@ -186,6 +186,19 @@ def test_it_returns_a_state_with_next_to_no_time():
         assert solve(problem, "memetic", time_limit=1e-9).state.shape == (problem.n_spins,)
 
 
+@pytest.mark.parametrize("method", ["auto", "merge", "cross", "tabu", "swap"])
+def test_a_limit_that_ends_during_the_set_up_still_gives_a_state_that_keeps_the_constraints(method):
+    edges = np.argwhere(np.triu(np.random.default_rng(0).random((400, 400)) < 0.3, 1))
+    problem = penalties.independent_set(400, edges)
+    assert solve(problem, f"memetic:method={method}", time_limit=1e-6).energy < 0
+
+
+def test_a_limit_far_below_the_set_up_of_swaps_is_declined():
+    problem = penalties.independent_set(2400, np.column_stack(np.triu_indices(2400, 1)))
+    with pytest.raises(Declined, match="time limit of 1 s"):
+        SimulatedContext(0.1).run(memetic, problem)
+
+
 def test_a_method_that_cannot_run_says_why():
     with pytest.raises(Declined, match="meet at vertices"):
         solve(spin_glass(L=4), "memetic:method=loops")

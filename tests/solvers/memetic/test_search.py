@@ -7,14 +7,22 @@ import pytest
 from isingbench.problems.lattices.ice import honeycomb
 from isingbench.problems.lattices.penrose import penrose2
 from isingbench.problems.lattices.spin_glass import spin_glass
-from isingbench.solvers.kernels.lanes import pack
+from isingbench.problems.model import Problem
+from isingbench.solvers.kernels.lanes import pack, unpack
 from isingbench.solvers.memetic import MemeticParams
-from isingbench.solvers.memetic.breeding import breed
+from isingbench.solvers.memetic.breeding import breed, merge_pairs
 from isingbench.solvers.memetic.methods import choose_methods
 from isingbench.solvers.memetic.round import Layouts, Round
+from isingbench.solvers.memetic.rounds import merge_round
 from isingbench.solvers.memetic.timetable import Timetable, fixed_plan
 from tests import penalties
 from tests.oracles import random_problem
+from tests.solvers.memetic.inputs import random_states, stream
+
+
+def new_round(problem, effort, should_stop=lambda: False):
+    params = MemeticParams.parse("memetic", {})
+    return Round(Layouts(problem), params, effort, stream(1), should_stop, lambda *_: None)
 
 
 def play(energy_of, seconds=10.0):
@@ -22,7 +30,9 @@ def play(energy_of, seconds=10.0):
     timetable, rounds = Timetable(["merge", "cross"], spin_glass(L=16), seconds), []
     while seconds > 0:
         method, effort = timetable.next_round(seconds)
-        timetable.finished(method, effort, effort / 1000, energy_of(method, effort))
+        timetable.finished(
+            method, effort, effort / 1000, energy_of(method, effort), method == "cross"
+        )
         rounds.append((method, effort / 1000))
         seconds -= effort / 1000
     return rounds
@@ -54,10 +64,7 @@ def test_a_population_of_several_blocks_keeps_the_best_of_any(stop_after):
     problem, calls = random_problem(12, 0, density=1.0), []
     states = np.array(list(product([1, -1], repeat=12)), np.int8)
     lowest = states[problem.energies(states).argmin()]
-    params, stream = MemeticParams.parse("memetic", {}), np.ones(1, np.uint64)
-    round_ = Round(
-        Layouts(problem), params, 1, stream, lambda: len(calls) >= stop_after, lambda *_: None
-    )
+    round_ = new_round(problem, 1, lambda: len(calls) >= stop_after)
 
     def improve(words, fresh):
         calls.append(fresh)
@@ -102,3 +109,29 @@ def test_swaps_take_part_where_constraints_are_penalties():
         assert choose_methods(problem)[0] == "swap"
     for problem in (spin_glass(L=8), random_problem(100, 0, 1.0), penalties.dense_qubo(200, 0)):
         assert "swap" not in choose_methods(problem)
+
+
+def test_merging_lane_by_lane_takes_the_lower_parent_of_each_separate_piece():
+    problem = Problem.from_terms(40, np.arange(40).reshape(20, 2), np.arange(1.0, 21))
+    first, second = random_states(64, 40, 1), random_states(64, 40, 2)
+    round_ = new_round(problem, 1)
+    children = unpack(merge_pairs(round_, pack(first), pack(second)), 0, 64)
+
+    def pieces(states):
+        return states[:, ::2] * states[:, 1::2]
+
+    assert (pieces(children) <= np.minimum(pieces(first), pieces(second))).all()
+    assert round_.energy == problem.energies(children).min()
+
+
+def test_a_long_merging_round_on_a_tangled_graph_finds_a_planted_state():
+    random, n_spins = np.random.default_rng(0), 1000
+    planted = random.choice([-1, 1], n_spins)
+    # Each ring of five has one bond against the planted state, which is the least it can have.
+    rings = np.arange(2 * n_spins)[:, None] + random.random((2 * n_spins, 30)).argsort()[:, :5]
+    pairs = np.stack([rings, np.roll(rings, 1, axis=1)], axis=2).reshape(-1, 2) % n_spins
+    couplings = np.tile([1.0, -1, -1, -1, -1], 2 * n_spins) * planted[pairs].prod(axis=1)
+    problem = Problem.from_terms(n_spins, pairs, couplings)
+    merge_round(round_ := new_round(problem, 100))
+    assert round_.keeps_valleys
+    assert round_.energy == problem.energy(round_.state) == -3 * 2 * n_spins
