@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from isingbench.arrays import Array, Floats, Spins
-from isingbench.solvers.kernels.lanes import LANES, to_rows, to_words, unpack
+from isingbench.solvers.kernels.lanes import LANES, pack, to_rows, to_words, unpack
 from isingbench.solvers.memetic import recombination
 from isingbench.solvers.memetic.round import Round
 
 Improve = Callable[[Array, bool], Array]
 """Lowers the states in some words, which are random ones if the flag is set."""
-ALL_UP, _ONE = ~np.uint64(0), np.uint64(1)
+ALL_UP = ~np.uint64(0)
 _STALLED = 0.005  # a generation that closes less of the gap from mean to best is the last
 _SPARE_TIME = 0.02
 _MERGED_BOND_SECONDS = 2e-7
@@ -102,13 +102,13 @@ def merge_each(round_: Round, words: Array) -> Array:
 
 def merge_pairs(round_: Round, words: Array, others: Array) -> Array:
     """64 states, each merged with the same lane of `others`."""
-    energies, words = round_.score(words, LANES), words.copy()
-    for lane in np.arange(LANES, dtype=np.uint64):
-        before = (words >> lane) & _ONE
-        pair = np.append(before | (((others >> lane) & _ONE) << _ONE), ALL_UP)
-        _merge(round_, pair, np.full(2, energies[lane]), np.zeros(1, np.int64))
-        words ^= (before ^ (pair[:-1] & _ONE)) << lane
-    return words
+    energies = round_.score(words, LANES)
+    states, mates = unpack(words, 0, LANES), unpack(others, 0, LANES)
+    for state, mate, energy in zip(states, mates, energies, strict=True):
+        pair = np.append(pack(np.array([state, mate])), ALL_UP)
+        _merge(round_, pair, np.full(2, energy), np.zeros(1, np.int64))
+        state[:] = unpack(pair[:-1], 0, 1)[0]
+    return pack(states)
 
 
 def borrow(round_: Round, words: Array, size: int, energy: float, state: Spins) -> None:
@@ -116,7 +116,7 @@ def borrow(round_: Round, words: Array, size: int, energy: float, state: Spins) 
 
     A rare piece of a ground state is often in one member, and lost before they all agree.
     """
-    words = words & ~_ONE | np.append(state > 0, True)
+    words = words & ~np.uint64(1) | np.append(state > 0, True)
     _merge(round_, words, np.full(size, energy), np.zeros(size // 4, np.int64))
 
 

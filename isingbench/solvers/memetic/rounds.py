@@ -60,8 +60,8 @@ def _breed_by_merging(round_: Round) -> None:
     Where valleys span the graph, plain merging ends in the widest, which need not be the deepest.
     """
     block, layouts, params = round_.new_block(LANES), round_.layouts, round_.params
-    round_.breadth, round_.keeps_valleys = 0.0, True
-    round_.params = params.model_copy(update={"spacing": 3 * params.spacing})
+    round_.keeps_valleys = True
+    _keep_valleys_apart(round_, spacing=3)
     sweeps = round(2 * params.sweeps * layouts.tangle)
     reheat = 0.7 * params.reheat * layouts.temperature
 
@@ -113,13 +113,14 @@ def decimation_round(round_: Round) -> None:
 def cross_round(round_: Round) -> None:
     """Breed states, reheating every child. A long round has many, and so keeps many valleys."""
     problem, n_spins = round_.layouts.problem, round_.layouts.problem.n_spins
-    size, total, round_.keeps_valleys = LANES, _FIRST_CROSS_SWEEPS * round_.effort, True
+    size, total = LANES, _FIRST_CROSS_SWEEPS * round_.effort
+    round_.keeps_valleys = True
     if round_.layouts.sweeps_lanes_apart:
         size = min(LANES, max(4, round(30 * math.sqrt(total / n_spins))))
     n_blocks = min(_MAX_BLOCKS, max(1, round(total / _BLOCK_SWEEPS / n_spins) * (size == LANES)))
     block, total = round_.new_block(size), total / n_blocks
     if n_blocks > 1:
-        _keep_valleys_apart(round_)
+        _keep_valleys_apart(round_, spacing=1.5)
     round_.anneal(block, np.zeros(3))
     weak_field = _weak_field(problem, block.words)
     reheat = round_.params.reheat * 1.4**round_.breadth * weak_field
@@ -197,12 +198,12 @@ def swap_round(round_: Round) -> None:
     breed(round_, [round_.random_words()], size, improve, round(total / size / sweeps) - 1)
 
 
-def _keep_valleys_apart(round_: Round) -> None:
-    """A large population is too rare to leave to chance: it breeds cool, close and well spaced."""
+def _keep_valleys_apart(round_: Round, spacing: float) -> None:
+    """A long round is too rare to leave to chance: it breeds cool, close and well spaced."""
     params, round_.breadth = round_.params, 0.0
     settings = {
         "reheat": 0.9 * params.reheat,
-        "spacing": 1.5 * params.spacing,
+        "spacing": spacing * params.spacing,
         "suitors": 2 * params.suitors,
     }
     round_.params = params.model_copy(update=settings)

@@ -13,7 +13,7 @@ from isingbench.solvers.memetic import MemeticParams
 from isingbench.solvers.memetic.breeding import breed, merge_pairs
 from isingbench.solvers.memetic.methods import choose_methods
 from isingbench.solvers.memetic.round import Layouts, Round
-from isingbench.solvers.memetic.rounds import merge_round
+from isingbench.solvers.memetic.rounds import cross_round, merge_round
 from isingbench.solvers.memetic.timetable import Timetable, fixed_plan
 from tests import penalties
 from tests.oracles import random_problem
@@ -122,6 +122,12 @@ def test_merging_lane_by_lane_takes_the_lower_parent_of_each_separate_piece():
 
     assert (pieces(children) <= np.minimum(pieces(first), pieces(second))).all()
     assert round_.energy == problem.energies(children).min()
+
+
+@pytest.mark.parametrize(("play_round", "expected"), [(cross_round, True), (merge_round, False)])
+def test_of_short_rounds_only_crossing_keeps_valleys(play_round, expected):
+    play_round(round_ := new_round(spin_glass(L=8), 1))
+    assert round_.keeps_valleys == expected
 
 
 def test_a_long_merging_round_on_a_tangled_graph_finds_a_planted_state():
